@@ -1,0 +1,1 @@
+"""From a traced NumPy function to machine code: trace, differentiate, separate, lower, emit, cache."""

@@ -1,0 +1,1 @@
+"""Fitting one sample or a batch."""

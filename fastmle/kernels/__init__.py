@@ -1,0 +1,1 @@
+"""Numba kernels that know no family. Only `layout` may be imported without loading Numba."""

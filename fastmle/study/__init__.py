@@ -1,0 +1,1 @@
+"""Simulation studies: cells, chunks of work, their schedule, and the summaries."""

@@ -1,0 +1,24 @@
+import numpy as np
+
+from fastmle.models.domains import positive
+from fastmle.models.family import Value, family
+from fastmle.models.special import log_gamma_tail, stirling
+
+
+def _start(x: Value) -> Value:
+    # Within 1.5% of the root of log(shape) - digamma(shape) = gap (Minka 2002).
+    gap = -np.log(x / x.mean()).mean()
+    shape = (3 - gap + np.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
+    return shape, shape / x.mean()
+
+
+@family(
+    support=positive,
+    parameters={"shape": positive, "rate": positive},
+    start=_start,
+    log_survival=lambda x, shape, rate: log_gamma_tail(shape, rate * x),
+)
+def gamma(x: Value, shape: Value, rate: Value) -> Value:
+    # Stirling's form: the textbook one cancels when the shape is large.
+    y = x * rate / shape
+    return shape * (np.log(y) - (y - 1)) + 0.5 * np.log(shape / (2 * np.pi)) - stirling(shape) - np.log(x)

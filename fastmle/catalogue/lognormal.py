@@ -1,0 +1,17 @@
+import numpy as np
+
+from fastmle.models.domains import positive, real
+from fastmle.models.family import Value, family
+from fastmle.models.special import log_ndtr, ndtri
+
+
+@family(
+    support=positive,
+    parameters={"mu": real, "sigma": positive},
+    mle=lambda x: (np.log(x).mean(), np.log(x).std()),
+    quantile=lambda u, mu, sigma: np.exp(mu + sigma * ndtri(u)),
+    log_survival=lambda x, mu, sigma: log_ndtr(-((np.log(x) - mu) / sigma)),
+    information=lambda sigma: [[1 / sigma**2, 0], [0, 2 / sigma**2]],
+)
+def lognormal(x: Value, mu: Value, sigma: Value) -> Value:
+    return -0.5 * ((np.log(x) - mu) / sigma) ** 2 - np.log(sigma) - np.log(x) - 0.5 * np.log(2 * np.pi)

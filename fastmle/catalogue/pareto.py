@@ -1,0 +1,15 @@
+import numpy as np
+
+from fastmle.models.domains import between, positive
+from fastmle.models.family import Value, family
+
+
+@family(
+    support=between("minimum", np.inf),
+    parameters={"shape": positive, "minimum": positive},
+    mle=lambda x: (1 / np.log(x / x.min()).mean(), x.min()),
+    quantile=lambda u, shape, minimum: minimum * (1 - u) ** (-1 / shape),
+    information=lambda shape: [[1 / shape**2, 0], [0, np.nan]],
+)
+def pareto(x: Value, shape: Value, minimum: Value) -> Value:
+    return np.log(shape) - shape * np.log(x / minimum) - np.log(x)

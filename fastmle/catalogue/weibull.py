@@ -1,0 +1,28 @@
+import numpy as np
+
+from fastmle.models.domains import positive
+from fastmle.models.family import Value, family
+
+
+def _start(x: Value) -> Value:
+    # log(x) has a Gumbel law.
+    shape = np.pi / np.sqrt(6) / np.log(x).std()
+    return shape, np.exp(np.log(x).mean() + np.euler_gamma / shape)
+
+
+def _information(shape: Value, scale: Value) -> Value:
+    cross = (np.euler_gamma - 1) / scale
+    return [[((1 - np.euler_gamma) ** 2 + np.pi**2 / 6) / shape**2, cross], [cross, (shape / scale) ** 2]]
+
+
+@family(
+    support=positive,
+    parameters={"shape": positive, "scale": positive},
+    start=_start,
+    quantile=lambda u, shape, scale: scale * (-np.log(1 - u)) ** (1 / shape),
+    log_survival=lambda x, shape, scale: -((x / scale) ** shape),
+    information=_information,
+)
+def weibull(x: Value, shape: Value, scale: Value) -> Value:
+    z = shape * np.log(x / scale)
+    return np.log(shape) - np.log(x) + z - np.exp(z)

@@ -1,0 +1,38 @@
+"""Evaluates graphs with NumPy, which needs no compiling."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from fastmle.codegen.graph import NUMPY_FUNCTIONS, Node, walk
+from fastmle.codegen.special import lower
+
+
+class Evaluator:
+    """Graphs made ready to be evaluated many times."""
+
+    def __init__(self, *roots: Node) -> None:
+        self._roots = lower(roots)
+        self._order = walk(self._roots)
+
+    def __call__(self, values: Mapping[str, Any]) -> Sequence[Any]:
+        done: dict[Node, Any] = {}
+        with np.errstate(all="ignore"):
+            for node in self._order:
+                arguments = [done[each] for each in node.arguments]
+                if node.op in NUMPY_FUNCTIONS:
+                    done[node] = NUMPY_FUNCTIONS[node.op](*arguments)
+                elif node.op == "polynomial":
+                    done[node] = np.polyval(node.value[::-1], arguments[0])
+                elif arguments:
+                    done[node] = _by_scipy(node.op, *arguments)
+                else:
+                    done[node] = node.value if node.op == "const" else values[node.value]
+        return [done[root] for root in self._roots]
+
+
+def _by_scipy(op: str, *arguments: Any) -> Any:
+    from scipy import special
+
+    return special.ndtri(*arguments) if op == "ndtri" else np.log(special.gammaincc(*arguments[:2]))

@@ -1,0 +1,173 @@
+"""Kernels as machine code: compiled by Numba once, cached on disk, and afterwards loaded without Numba.
+
+Numba's own cache misses edits in other files, and is not safe under concurrent writers. Here an entry is named by
+a hash of all the source that it was built from, carries a checksum, and appears by an atomic rename.
+"""
+
+import contextlib
+import ctypes
+import functools
+import hashlib
+import importlib
+import importlib.metadata
+import logging
+import os
+import re
+import threading
+import uuid
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import llvmlite.binding as llvm
+import platformdirs
+
+_ROOT = Path(__file__).parents[2]
+_IMPORT = re.compile(r"^from (fastmle[\w.]*) import (\w*)", re.MULTILINE)
+# Numba's calling convention: places for a result and an exception, then the block and the argument.
+_SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
+_lock = threading.Lock()
+
+
+class Kernel(NamedTuple):
+    """A function `name` of a module of this package, or of generated source."""
+
+    name: str
+    module: str = ""
+    source: str = ""
+
+
+def builtin(path: str) -> Kernel:
+    """A kernel of `fastmle.kernels`, as "module.function"."""
+    module, name = path.split(".")
+    return Kernel(name, f"fastmle.kernels.{module}")
+
+
+def generated(source: str) -> Kernel:
+    return Kernel("generated", source=source)
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("FASTMLE_CACHE_DIR") or platformdirs.user_cache_dir("fastmle"))
+
+
+@functools.cache
+def address(kernel: Kernel, split: bool) -> int:
+    """Where the kernel's code for a layout lies in this process."""
+    text = kernel.source or _module_source(kernel.module)
+    recipe = f"{kernel.name} {split} {_platform()} {_digest(text)} {_digest(_module_source(__name__))}"
+    symbol = f"{kernel.name}_{hashlib.sha256(recipe.encode()).hexdigest()[:32]}"
+    path = cache_folder() / f"{symbol}.o"
+    with _lock:
+        if not _engine().get_function_address(symbol):
+            machine_code = _read(path) or _compile(kernel, split, symbol, path)
+            _engine().add_object_file(llvm.ObjectFileRef.from_data(machine_code))
+            _engine().finalize_object()
+        return _engine().get_function_address(symbol)
+
+
+@functools.cache
+def entry(kernel: Kernel, split: bool) -> Callable[[int, int], Any]:
+    """The kernel as a function of a block's address and an argument. It runs without the GIL."""
+    unused = ctypes.create_string_buffer(16)
+    return functools.partial(_SIGNATURE(address(kernel, split)), unused, unused)
+
+
+def optimised_module(kernel: Kernel, split: bool, symbol: str) -> llvm.ModuleRef:
+    """Numba's code for the kernel and all that it calls, with the kernel alone visible, as `symbol`."""
+    from fastmle.kernels.memory import kernel_signature
+
+    if kernel.source:
+        namespace: dict[str, Any] = {"__name__": "fastmle_generated"}
+        exec(compile(kernel.source, cache_folder() / f"{symbol}.py", "exec"), namespace)
+    else:
+        namespace = vars(importlib.import_module(kernel.module))
+    function, signature = namespace[kernel.name], kernel_signature(split)
+    function.compile(signature)
+    module = llvm.parse_assembly(function.inspect_llvm(signature))
+    for value in (*module.functions, *module.global_variables):
+        if value.name == function.overloads[signature].fndesc.mangled_name:
+            value.name, value.linkage = symbol, "external"
+        elif not value.is_declaration:
+            value.linkage = "internal"
+        elif not value.name.startswith("llvm."):
+            raise RuntimeError(f"the kernel {kernel.name} needs {value.name}; kernels may not raise or allocate")
+    return module
+
+
+@functools.cache
+def target_machine() -> llvm.TargetMachine:
+    llvm.initialize_native_target()
+    llvm.initialize_native_asmprinter()
+    name, features = _processor()
+    return llvm.Target.from_default_triple().create_target_machine(name, features, opt=3, jit=True)
+
+
+def _compile(kernel: Kernel, split: bool, symbol: str, path: Path) -> bytes:
+    _announce()
+    machine_code = target_machine().emit_object(optimised_module(kernel, split, symbol))
+    # Without a writable cache the code still runs, and is compiled again by the next process.
+    with contextlib.suppress(OSError):
+        path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_atomically(path, hashlib.sha256(machine_code).digest() + machine_code)
+        if kernel.source:
+            write_atomically(path.with_suffix(".py"), kernel.source.encode())
+    return machine_code
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Readers see the old file or the whole new one, whatever happens to this process or the disk."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
+    try:
+        with draft.open("xb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def _read(path: Path) -> bytes | None:
+    with contextlib.suppress(OSError):
+        content = path.read_bytes()
+        if hashlib.sha256(content[32:]).digest() == content[:32]:
+            return content[32:]
+    return None
+
+
+@functools.cache
+def _announce() -> None:
+    logging.getLogger("fastmle").warning("fastmle: compiling kernels, once; they are kept in %s", cache_folder())
+
+
+@functools.cache
+def _engine() -> llvm.ExecutionEngine:
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
+
+
+@functools.cache
+def _processor() -> tuple[str, str]:
+    """As Numba chooses it."""
+    name = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
+    return name, os.environ.get("NUMBA_CPU_FEATURES", llvm.get_host_cpu_features().flatten() * (name != "generic"))
+
+
+@functools.cache
+def _platform() -> str:
+    return f"{importlib.metadata.version('numba')} {llvm.get_default_triple()} {_processor()}"
+
+
+@functools.cache
+def _module_source(name: str) -> str:
+    path = _ROOT.joinpath(*name.split(".")).with_suffix(".py")
+    return path.read_text("utf-8") if path.is_file() else ""
+
+
+@functools.cache
+def _digest(source: str) -> str:
+    """Of the source and, in turn, of each of this package's modules that it imports."""
+    imported = [
+        _module_source(module) or _module_source(f"{module}.{name}") for module, name in _IMPORT.findall(source)
+    ]
+    return hashlib.sha256(" ".join([source, *map(_digest, imported)]).encode()).hexdigest()

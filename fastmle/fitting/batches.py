@@ -1,0 +1,57 @@
+"""Runs a plan over every replicate of a source, on threads."""
+
+import functools
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+
+from fastmle.kernels.layout import LANES
+from fastmle.models import arguments, plans
+from fastmle.models.model import Model
+from fastmle.models.sources import Source
+from fastmle.models.workspace import padded
+
+_MOST_REPLICATES = 2**15
+
+
+def chunk_size(model: Model, n: int, work: float) -> int:
+    """The replicates that make about this much work, in observations: a power of two, and whole blocks."""
+    fitting = int(work / (model.cost(n) + 16))
+    return min(_MOST_REPLICATES, max(1 << max(fitting.bit_length() - 1, 0), 1 if model.split(n) else LANES))
+
+
+def in_chunks(task: Callable[[int, int], None], count: int, size: int, workers: int | None) -> None:
+    """Calls task(first, count). The error of the earliest chunk is the one raised."""
+    if count <= size:
+        return task(0, count)
+    pool = ThreadPoolExecutor(arguments.workers(workers))
+    try:
+        for future in [pool.submit(task, first, min(size, count - first)) for first in range(0, count, size)]:
+            future.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def run(
+    plan: plans.Plan, source: Source, count: int, workers: int | None, before: Callable[[int, int], None] | None = None
+) -> np.ndarray:
+    """The plan's columns. `before` is called on each chunk's range first."""
+    program = plans.cached(plan)
+    out = np.empty((program.columns, padded(count)))
+
+    def task(first: int, size: int) -> None:
+        if before is not None:
+            before(first, size)
+        workspace = program.acquire(source.n)
+        source.feed(workspace, first, size)
+        workspace.run(size, out, first)
+        program.release(workspace)
+
+    in_chunks(task, count, 1 if count == 1 else _size(plan, source.n), workers)
+    return out[:, :count]
+
+
+@functools.lru_cache(64)
+def _size(plan: plans.Plan, n: int) -> int:
+    return chunk_size(plan.family.model, n, 2**15 if plan.intervals or plan.tests else 2**18)

@@ -1,0 +1,88 @@
+"""The best of several climbs."""
+
+from fastmle.kernels.jit import Block, Mask, inline, kernel
+from fastmle.kernels.lanes import any_lane, fold_min, maximum, minimum, vector, where
+from fastmle.kernels.linalg import copy, copy_where, factorise
+from fastmle.kernels.links import LARGEST, NEAREST
+from fastmle.kernels.maths import EPSILON, INF
+from fastmle.kernels.memory import call, number
+from fastmle.kernels.newton import BOUNDARY, NO_MLE, is_free
+
+
+@inline
+def _climb_from_theta(b: Block) -> None:
+    """A start on an edge, such as a proportion of 0, moves just inside it; `climb` then sees the ray at once."""
+    for j in range(b.k):
+        if is_free(b, j):
+            low, high, value = b.low[j], b.high[j], b.theta[j]
+            value = where(value == low, low + max(NEAREST, EPSILON * min(abs(low), LARGEST)), value)
+            value = where(value == high, high - max(NEAREST, EPSILON / 2 * min(abs(high), LARGEST)), value)
+            b.theta[j] = minimum(b.ceiling[j], maximum(b.floor[j], value))
+        else:
+            b.theta[j] = b.fixed[j]
+    call(b.climb, b, 0)
+
+
+@kernel
+def _keep(b: Block, better: Mask) -> None:
+    k = b.k
+    b.best_height[0] = where(better, b.height[0], b.best_height[0])
+    b.best_status[0] = where(better, b.status[0], b.best_status[0])
+    # Point, anchor, heading, slope, free and observed lie in a row, and so do their best values.
+    copy_where(better, b.point, b.best_point, 5 * k + k * k)
+
+
+@kernel
+def _climb_again(b: Block, wanted: Mask) -> None:
+    b.active[0] = where(wanted, 1.0, 0.0)
+    _climb_from_theta(b)
+    found, had = b.status[0] <= BOUNDARY, b.best_status[0] <= BOUNDARY
+    # A maximum is not believed if a failed climb got higher, unless the likelihood is known to have poles.
+    doubt = INF if b.unbounded else 1e-6
+    margin = where(found, where(had, 1e-9, -doubt), where(had, doubt, 1.0))
+    better = (b.height[0] - b.best_height[0] > margin) | ((b.height[0] > -INF) & (b.best_height[0] == -INF))
+    if b.unbounded:
+        better = where(found | had, better, b.status[0] < b.best_status[0]) | (b.best_height[0] == -INF)
+    _keep(b, wanted & better)
+
+
+@kernel
+def _scan(b: Block, wanted: Mask) -> None:
+    """Climbs from the observations in turn, skipping those within a quarter of a scale of the last."""
+    j, reached = b.scanned - 1, number(b, -INF)
+    while not b.cancelled[0]:
+        nearest = vector(INF)
+        for row in range(b.rows):
+            nearest = minimum(where(b.x[row] > reached, b.x[row], INF), nearest)
+        reached = fold_min(nearest, reached)
+        wanted &= reached < INF
+        if not any_lane(wanted):
+            return
+        call(b.start, b, 0)
+        b.theta[j] = reached
+        _climb_again(b, wanted)
+        reached += 0.25 * b.unit[j]
+
+
+@kernel
+def maximise(b: Block, from_theta: int) -> None:
+    """From the model's starts, and first from theta if asked, where `active`. Leaves what `climb` does."""
+    wanted = b.active[0] > 0.0
+    if not from_theta:
+        call(b.start, b, 0)
+    _climb_from_theta(b)
+    if b.starts == 1 and not b.scanned and not any_lane(wanted & (b.status[0] >= NO_MLE)):
+        return
+    _keep(b, wanted | ~wanted)
+    for index in range(1 - from_theta, b.starts + b.spare_starts):
+        trying = wanted
+        if index >= b.starts:
+            trying &= (b.best_status[0] > NO_MLE) | ((b.best_status[0] == NO_MLE) & (b.unbounded != 0))
+        if any_lane(trying):
+            call(b.start, b, index)
+            _climb_again(b, trying)
+    if b.scanned:
+        _scan(b, wanted)
+    b.height[0], b.status[0] = b.best_height[0], b.best_status[0]
+    copy(b.best_point, b.point, 5 * b.k + b.k * b.k)
+    factorise(b, b.observed, number(b, 0.0))

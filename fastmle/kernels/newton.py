@@ -1,0 +1,263 @@
+"""The one optimiser: Newton's method in a trust region, from one start, with each lane frozen when it ends.
+
+`OK` needs a small gain, a small step and a definite Hessian. A step that stays large while the gain
+vanishes is a ray to an edge of the parameter space.
+"""
+
+from fastmle.kernels.jit import Block, Mask, Number, inline, kernel
+from fastmle.kernels.lanes import any_lane, fabs, maximum, minimum, where
+from fastmle.kernels.layout import Status, Trait
+from fastmle.kernels.linalg import copy_where, factorise, fill, solve
+from fastmle.kernels.links import NEAREST, inside, move
+from fastmle.kernels.maths import EPSILON, INF, NAN, finite
+from fastmle.kernels.memory import call, number
+
+OK, BOUNDARY, NO_MLE, NOT_CONVERGED = (float(status) for status in Status)
+EDGE_IS_LAW, BOUNDS_SUPPORT, KINKED = (int(trait) for trait in Trait)
+
+_PASSES = 400
+_LARGE_STEP = 1e-2
+_RAY_GAIN = 1e-12  # per observation
+_RAY_PASSES = 3.0
+_ESCAPE = 15.0  # a likelihood still rising after a parameter has changed by e^15 is unbounded
+_SPIKE = 1e11  # curvature per observation at which a likelihood with poles is taken to be climbing one
+_KINK_RADIUS, _SMALLEST_RADIUS = 1e-10, 1e-13
+
+
+@inline
+def is_free(b: Block, j: int) -> bool:
+    return b.fixed[j] != b.fixed[j]
+
+
+@kernel
+def evaluate_objective(b: Block) -> Mask:
+    """The log-posterior at theta and its derivatives. Says whether they are finite."""
+    call(b.evaluate, b, 0)
+    if b.prior:
+        call(b.prior, b, 0)
+    if b.restriction_count:
+        call(b.restrict, b, 0)
+    size = fabs(b.loglik[0])
+    for j in range(b.k):
+        if is_free(b, j):
+            size += fabs(b.gradient[j]) + fabs(b.hessian[j * b.k + j])
+    return size < INF
+
+
+@inline
+def _accept(b: Block, accepted: Mask) -> None:
+    k = b.k
+    if b.scoring:
+        call(b.scoring, b, 1)
+    b.height[0] = where(accepted, b.loglik[0], b.height[0])
+    for i in range(k):
+        b.point[i] = where(accepted, b.theta[i], b.point[i])
+        b.slope[i] = where(accepted, b.unit[i], b.slope[i])
+        b.ascent[i] = where(accepted, b.gradient[i], b.ascent[i])
+        b.travel[i] += where(accepted, b.step[i], 0.0)
+        for at in range(i * k, i * k + i + 1):
+            b.observed[at] = where(accepted, b.fisher[at] if b.scoring else -b.hessian[at], b.observed[at])
+
+
+@inline
+def _choose_free(b: Block, at_kink: Mask) -> None:
+    """A parameter is held if it is known, is pressed against a bound, or sits on a corner or a flat."""
+    for j in range(b.k):
+        if not is_free(b, j):
+            b.free[j] = 0.0
+            continue
+        point, ascent = b.point[j], b.ascent[j]
+        held = ((point <= b.floor[j]) & (ascent < 0.0)) | ((point >= b.ceiling[j]) & (ascent > 0.0))
+        if b.traits[j] & KINKED:
+            held |= at_kink | ((fabs(ascent) < 1e-10 * b.total[0]) & (b.observed[j * b.k + j] == 0.0))
+        b.free[j] = where(held, 0.0, 1.0)
+
+
+@kernel
+def _find_step(b: Block, damping: Number) -> tuple[Mask, Number, Number]:
+    """Whether the damped Hessian is definite, twice the gain that its step predicts, and the step's length."""
+    definite = factorise(b, b.observed, damping)
+    solve(b, b.ascent, b.step)
+    gain = length = number(b, 0.0)
+    for j in range(b.k):
+        step = b.step[j]
+        # A step lost in the parameter's rounding cannot be taken, and must not hold up convergence.
+        lost = (fabs(step * b.slope[j]) <= EPSILON * fabs(b.point[j])) & (fabs(step) < _LARGE_STEP)
+        lost |= fabs(step) < 1e-14 * minimum(1.0, b.factor[j * b.k + j] * b.total[0])
+        b.step[j] = where(lost, 0.0, step)
+        gain += where(lost | (step == 0.0), 0.0, step * b.ascent[j])
+        length = maximum(length, fabs(b.step[j]))
+    return definite, fabs(gain), length
+
+
+@kernel
+def _damp(b: Block, needed: Mask, radius: Number) -> tuple[Number, Number]:
+    """Levenberg's step: the least damping, within a factor of 2, that is definite and stays in the region."""
+    steepest = number(b, 1e-300)
+    for j in range(b.k):
+        steepest = maximum(where(b.free[j] > 0.0, fabs(b.ascent[j]), 0.0), steepest)
+    damping = where(needed, steepest / (16.0 * minimum(radius, 1e6)), 0.0)
+    gain = length = damping
+    for attempt in range(200):
+        definite, gain, length = _find_step(b, damping)
+        needed &= ~(definite & (length <= radius))
+        if not any_lane(needed):
+            break
+        damping = where(needed, damping * (2.0 if attempt < 12 else 4.0 if attempt < 40 else 1e3), damping)
+    return gain, length
+
+
+@kernel
+def _propose(b: Block, running: Mask, stretch: Number) -> Mask:
+    """Sets theta to point + step. Says where that leaves the domain, and stays put there."""
+    outside = stretch < 0.0
+    for j in range(b.k):
+        b.theta[j] = b.point[j]
+        if is_free(b, j):
+            b.step[j] *= stretch
+            moved = move(b.point[j], b.step[j], b.slope[j], b.low[j], b.high[j])
+            moved = minimum(b.ceiling[j], maximum(b.floor[j], moved))
+            moving = running & (b.step[j] != 0.0)
+            stuck = (moved == b.point[j]) & (fabs(b.step[j]) > 0.1) & (moved > b.floor[j]) & (moved < b.ceiling[j])
+            left = moving & (~inside(moved, b.low[j], b.high[j]) | stuck)
+            b.theta[j] = where(moving & ~left, moved, b.point[j])
+            outside |= left
+    return outside
+
+
+@inline
+def _finish(b: Block, converged: Mask, gain: Number) -> None:
+    """Takes the last step, which is small enough to be linear, and checks that the floats resolve the maximum."""
+    resolved, on_edge = converged, gain < 0.0
+    for j in range(b.k):
+        if is_free(b, j):
+            point, slope = b.point[j], b.slope[j]
+            rounding = EPSILON * point / slope
+            resolved &= (b.free[j] == 0.0) | (b.observed[j * b.k + j] * rounding * rounding < 1e-2 * b.total[0])
+            point = minimum(b.ceiling[j], maximum(b.floor[j], point + slope * b.step[j]))
+            b.point[j] = where(converged, point, b.point[j])
+            if b.traits[j] & EDGE_IS_LAW:
+                heading = where(point <= b.floor[j], -1.0, where(point >= b.ceiling[j], 1.0, 0.0))
+                b.heading[j] = where(converged, heading, b.heading[j])
+                on_edge |= heading != 0.0
+    b.height[0] += where(converged, 0.5 * gain, 0.0)
+    b.status[0] = where(resolved, where(on_edge, BOUNDARY, OK), b.status[0])
+    if any_lane(converged & ~resolved):
+        _give_up(b, converged & ~resolved)
+
+
+@kernel
+def _end_ray(b: Block, ended: Mask, at_edge: Mask, length: Number) -> None:
+    """The likelihood has a finite limit along the step: names the parameters that run off, and the status."""
+    running_off = lawful = length < 0.0
+    unknowns = 0
+    for j in range(b.k):
+        if is_free(b, j):
+            unknowns += 1
+            sign = where(b.step[j] > 0.0, 1.0, -1.0)
+            moving = (fabs(b.step[j]) > 0.02 * length) & (at_edge | (sign * b.travel[j] > 0.5))
+            flat = (b.free[j] > 0.0) & (fabs(b.observed[j * b.k + j]) < 1e-10)
+            b.heading[j] = where(ended, where(moving, sign, where(flat, NAN, 0.0)), b.heading[j])
+            running_off |= moving
+            if b.traits[j] & EDGE_IS_LAW:
+                lawful |= moving
+    # With every value censored, one parameter has a limit, but several have no unique one.
+    lawful = where(b.events[0] > 0.0, lawful, unknowns == 1)
+    b.status[0] = where(ended & running_off, where(lawful, BOUNDARY, NO_MLE), b.status[0])
+
+
+@kernel
+def _on_spike(b: Block, height: float) -> Mask:
+    spike = b.total[0] < 0.0
+    for j in range(b.k):
+        if is_free(b, j):
+            spike |= fabs(b.observed[j * b.k + j]) > height * b.total[0]
+    return spike
+
+
+@kernel
+def _give_up(b: Block, stopped: Mask) -> None:
+    escaped = _on_spike(b, 1e4) if b.unbounded and not b.restriction_count else stopped & ~stopped
+    for j in range(b.k):
+        if is_free(b, j) and (b.low[j] > -INF or b.high[j] < INF):
+            escaped |= (fabs(b.travel[j]) > _ESCAPE) | ((b.step[j] != 0.0) & (fabs(b.slope[j]) < 1e3 * NEAREST))
+    b.status[0] = where(stopped & escaped, NO_MLE, b.status[0])
+
+
+@kernel
+def climb(b: Block, _: int) -> None:
+    """From theta, where `active`. Leaves status, point, height, slope, observed, free, heading and factor."""
+    k, zero = b.k, number(b, 0.0)
+    kinked = False
+    for j in range(k):
+        kinked |= is_free(b, j) and b.traits[j] & KINKED != 0
+        b.point[j] = b.anchor[j] = b.theta[j]
+    fill(b.step, zero, k)
+    fill(b.travel, zero, k)
+    fill(b.heading, zero, k)
+    b.status[0], b.height[0] = NOT_CONVERGED, -INF
+    running = b.active[0] > 0.0
+    outside = at_kink = trusted = zero > 0.0
+    radius, stretch = zero + b.radius, zero + 1.0
+    gain, length, ray_passes, since_kink = zero + INF, zero, zero, zero
+
+    for passes in range(_PASSES):
+        accepted = running & evaluate_objective(b) & ~outside
+        if passes == 0:
+            running = accepted
+        else:
+            b.iterations[0] += where(running, 1.0, 0.0)
+            noise = 4e-15 * (fabs(b.height[0]) + b.total[0])
+            accepted &= trusted | (b.loglik[0] - b.height[0] >= 1e-4 * gain - noise)
+            taken = length * stretch
+            radius = where(accepted, maximum(radius, 2.0 * taken), 0.25 * taken)
+            # Far out on an exponential wall Newton gains one e-fold a pass, so lengthen its steps.
+            stretch = where(accepted & (gain > 1e3 * b.total[0]), 2.0 * stretch, 1.0)
+            since_kink += where(accepted, taken, 0.0)
+        _accept(b, accepted)
+        if kinked:
+            cornered = running & ~at_kink & (radius < _KINK_RADIUS)
+            at_kink |= cornered
+            radius, since_kink = where(cornered, 1.0, radius), where(cornered, 0.0, since_kink)
+
+        last_gain, last_length = gain, length
+        _choose_free(b, at_kink)
+        definite, gain, length = _find_step(b, zero)
+        small = (gain <= b.tolerance) & (length * length <= 1e4 * b.tolerance)
+        at_noise = accepted & (gain < 1e-8) & (length < _LARGE_STEP) & (gain >= 0.99 * last_gain)
+        converged = running & definite & (small | at_noise)
+        if kinked:
+            # The other parameters have moved, so the corner may no longer be the best one.
+            released = converged & at_kink & (since_kink > 1e-7)
+            converged, at_kink = converged & ~released, at_kink & ~released
+            radius = where(released, 1e-3, radius)
+        if any_lane(converged):
+            _finish(b, converged, gain)
+            running &= ~converged
+        if not any_lane(running):
+            return
+
+        damped = running & ~(definite & (length <= radius))
+        if any_lane(damped):
+            gain, length = _damp(b, damped, radius)
+        # So near a maximum the quadratic model is better than the log-likelihood's own rounding.
+        trusted = ~damped & (gain < 1e-4) & (length < 1e-3) & (at_kink | (not kinked))
+        copy_where(accepted & (gain > 1e-4), b.point, b.anchor, k)
+        vanishing = gain < _RAY_GAIN * b.total[0]
+        on_ray = vanishing & (gain <= last_gain) & (length > _LARGE_STEP) & (length > 0.5 * last_length)
+        ray_passes = where(accepted, where(on_ray, ray_passes + 1.0, 0.0), ray_passes)
+        outside = _propose(b, running, stretch)
+        at_edge = outside & (length * stretch <= 2.0)
+        ended = running & ((ray_passes >= _RAY_PASSES) | (at_edge & vanishing))
+        stopped = at_edge | ~(radius > _SMALLEST_RADIUS) | ~finite(gain) | (passes == _PASSES - 1)
+        if b.unbounded and not b.restriction_count:
+            stopped |= _on_spike(b, _SPIKE) & (passes > 20)
+        stopped &= running & ~ended
+        if any_lane(ended):
+            _end_ray(b, ended, at_edge, length)
+        if any_lane(stopped):
+            _give_up(b, stopped)
+        running &= ~(ended | stopped)
+        if not any_lane(running) or b.cancelled[0]:
+            break
+    factorise(b, b.observed, zero)

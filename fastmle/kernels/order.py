@@ -1,0 +1,34 @@
+"""Weighted sample quantiles, by bisection on the values: no sort, no scratch space, and the same in both layouts."""
+
+from fastmle.kernels.jit import Block, Number, Pointer, kernel
+from fastmle.kernels.lanes import any_lane, fold_max, fold_min, fold_sum, maximum, minimum, sqrt, vector, where
+from fastmle.kernels.maths import INF
+
+
+@kernel
+def quantile(b: Block, plane: Pointer, weighted: bool, wanted: Number, low: Number, high: Number) -> Number:
+    """The value with the weight `wanted` below it; the midpoint, if that falls between two values.
+
+    `low` and `high` are the plane's extremes. Each pass moves one of them to an observation.
+    """
+    passes = 0
+    while any_lane(low < high):
+        passes += 1
+        middle = 0.5 * low + 0.5 * high
+        if passes > 12 and passes % 2:
+            # Values that span many decades need their exponents halved.
+            middle = where(low > 0.0, sqrt(low) * sqrt(high), where(high < 0.0, -sqrt(-low) * sqrt(-high), 0.0))
+        middle = where((middle >= low) & (middle < high), middle, low)
+        weight, under, over = vector(0.0), vector(-INF), vector(INF)
+        for row in range(b.rows):
+            value = plane[row]
+            below = value <= middle
+            weight = where(below, weight + (b.weight[row] if weighted else vector(1.0)), weight)
+            under = where(below, maximum(under, value), under)
+            over = where(below, over, minimum(over, value))
+        reached, before, after = fold_sum(weight, low), fold_max(under, low), fold_min(over, low)
+        open_, between = low < high, 0.5 * before + 0.5 * after
+        low = where(open_ & (reached <= wanted), where(reached == wanted, between, after), low)
+        high = where(open_ & (reached >= wanted), where(reached == wanted, between, before), high)
+        high = where(reached == reached, high, low)
+    return low

@@ -1,0 +1,143 @@
+"""What a model computes at given parameter values, in local coordinates and over the free ones.
+
+`points` has a row of coordinates for each case, and results lead with the same axis.
+"""
+
+import functools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from fastmle.codegen.native import builtin
+from fastmle.kernels.layout import SCORE_MOMENTS, Trait
+from fastmle.models.family import Family
+from fastmle.models.model import Variant
+from fastmle.models.sources import Kind, Samples
+from fastmle.models.targets import Target, target_fields
+from fastmle.models.workspace import Program, padded
+
+_LOAD = builtin("transfer.load_points")
+
+
+class Local(NamedTuple):
+    """A function's value and derivatives."""
+
+    value: np.ndarray
+    gradient: np.ndarray
+    hessian: np.ndarray
+
+
+def _run(program: Program, n: int, points: np.ndarray, samples: Samples | None = None) -> np.ndarray:
+    count = len(points)
+    workspace = program.acquire(n)
+    out, columns = np.empty((program.columns, padded(count))), np.empty((points.shape[1], padded(count)))
+    columns[:, :count], columns[:, count:] = points.T, points[-1:].T
+    workspace["points"] = columns
+    if samples is not None:
+        samples.feed(workspace, 0, count)
+    workspace.run(count, out)
+    program.release(workspace)
+    return out[:, :count].T
+
+
+def _free_block(family: Family, flat: np.ndarray, rank: int) -> np.ndarray:
+    k = len(family.fixed_point)
+    block = flat.reshape(flat.shape[:-1] + (k,) * rank)
+    return block if len(family.free) == k else block[(..., *np.ix_(*[family.free] * rank))]
+
+
+@functools.lru_cache(64)
+def _derivative_program(family: Family, kind: Kind) -> Program:
+    k, model, stages = len(family.fixed_point), family.model, [*kind.stages, _LOAD, builtin("probes.derivatives")]
+    parts = model.likelihood(kind.variant, family.fixed_point), model.constant(kind.variant)
+    return Program(family, kind.variant, stages, 2 * k + k * k + 1, *parts)
+
+
+def log_likelihood(family: Family, samples: Samples, point: np.ndarray) -> tuple[np.ndarray, Local]:
+    """The slopes, and each sample's log-likelihood at one point."""
+    k, points = len(point), np.broadcast_to(point, (len(samples.values), len(point)))
+    out = _run(_derivative_program(family, samples.kind), samples.n, points, samples)
+    gradient, hessian = _free_block(family, out[:, k : 2 * k], 1), _free_block(family, out[:, 2 * k : -1], 2)
+    return out[:1, :k], Local(out[:, -1], gradient, hessian)
+
+
+@functools.lru_cache(64)
+def _information_program(family: Family, split: bool) -> Program:
+    k, stages = len(family.fixed_point), [_LOAD, builtin("probes.information")]
+    return Program(family, Variant(split, split), stages, k + k * k, family.model.information())
+
+
+def information(family: Family, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The slopes, and the expected information per observation."""
+    k, n = points.shape[1], family.model.fixed_n or 1
+    out = _run(_information_program(family, family.model.split(n)), n, points)
+    return out[:, :k], _free_block(family, out[:, k:], 2) / n
+
+
+def regular(family: Family) -> np.ndarray:
+    """Which free coordinates have a standard error."""
+    return np.array([not family.model.coordinates[j].traits & Trait.BOUNDS_SUPPORT for j in family.free])
+
+
+@functools.lru_cache(64)
+def _moment_program(family: Family) -> Program:
+    fields = family.model.moments()
+    stages = [_LOAD, builtin("quadrature.report_moments")]
+    return Program(family, Variant(), stages, len(family.fixed_point) + fields["moment_count"], fields)
+
+
+def third_moments(family: Family, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
+    """The slopes, and E[s_i s_j], E[s_i s_j s_m] and E[s_i h_jm] for one observation's score s and Hessian h."""
+    k = points.shape[1]
+    out = _run(_moment_program(family), 1, points)
+    i, j = np.indices((k, k)).reshape(2, -1)
+    triangle = np.maximum(i, j) * (np.maximum(i, j) + 1) // 2 + np.minimum(i, j)
+    second = _free_block(family, out[:, 2 * k + SCORE_MOMENTS + triangle], 2)
+    return (
+        out[:, :k],
+        second,
+        _free_block(family, out[:, -2 * k**3 : -(k**3)], 3),
+        _free_block(family, out[:, -(k**3) :], 3),
+    )
+
+
+@functools.lru_cache(64)
+def _target_program(family: Family, targets: tuple[Target, ...], second: bool) -> Program:
+    k, fields = len(family.fixed_point), target_fields(family, targets, second_order=second, linked=False, prior=False)
+    columns = len(targets) * (1 + k + second * k * k)
+    return Program(
+        family, Variant(), [_LOAD, builtin("probes.targets")], columns, fields, {"second_order": int(second)}
+    )
+
+
+def bends(family: Family, points: np.ndarray) -> np.ndarray:
+    """Each coordinate's second derivative in its local one, over its first."""
+    found = np.zeros(points.shape)
+    for j in family.free:
+        link = family.model.coordinates[j].link
+        if np.isfinite(link.low) and np.isfinite(link.high):
+            found[:, j] = (link.low + link.high - 2 * points[:, j]) / (link.high - link.low)
+        else:
+            found[:, j] = int(np.isfinite(link.low)) - int(np.isfinite(link.high))
+    return found
+
+
+def targets_at(
+    family: Family, targets: Sequence[Target], points: np.ndarray, slopes: np.ndarray, second: bool = False
+) -> Local:
+    """Arrays by case, then target. Without `second`, the Hessians are empty."""
+    count, k = points.shape
+    out = np.zeros((count, len(targets), 1 + k + second * k * k))
+    derived = [at for at, each in enumerate(targets) if each.index < 0]
+    if derived:
+        program = _target_program(family, tuple(targets[at] for at in derived), second)
+        out[:, derived] = _run(program, 1, np.hstack([points, slopes])).reshape(count, len(derived), -1)
+    bend = bends(family, points) if second else points
+    for at, j in enumerate(each.index for each in targets):
+        if j >= 0:
+            out[:, at, 0], out[:, at, 1 + j] = points[:, j], slopes[:, j]
+            if second:
+                out[:, at, 1 + k + j * (k + 1)] = slopes[:, j] * bend[:, j]
+    hessian = _free_block(family, out[..., 1 + k :], 2) if second else np.empty(0)
+    return Local(out[..., 0], _free_block(family, out[..., 1 : 1 + k], 1), hessian)

@@ -1,0 +1,150 @@
+"""Finds, numerically, how a family's parameters answer a shift or a rescaling of the data.
+
+That gives any family its starts, steps that do not depend on the data's units, and one sampler table and one
+information matrix for all its locations and scales.
+"""
+
+import itertools
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from fastmle.codegen.differentiate import derivatives
+from fastmle.codegen.evaluate import Evaluator
+from fastmle.codegen.graph import CONDITIONS, ONE, ZERO, Node, apply, const, walk
+from fastmle.codegen.separate import X
+from fastmle.codegen.trace import FUNCTIONS
+from fastmle.models.declaration import Declaration
+from fastmle.models.domains import Domain, positive, real
+
+_FACTOR, _SHIFT = 1.37, 0.61
+_MOST_CANDIDATES = 50_000
+
+
+def _typical(domain: Domain, value: float) -> float:
+    """A point of the domain, in order with a positive value."""
+    if domain.discrete:
+        return min(domain.low + round(4 * value) + 3, domain.high)
+    if math.isinf(domain.low):
+        return 0.1 * value if math.isinf(domain.high) else domain.high - value
+    return domain.low + (value if math.isinf(domain.high) else (domain.high - domain.low) * value / (1 + value))
+
+
+def _power(base: Node, exponent: float) -> Node:
+    return FUNCTIONS["power"](base, const(exponent))
+
+
+class Roles:
+    """If x becomes c x + d, parameter j becomes c**powers[j] * theta + logs[j] * log(c) + shifts[j] * d."""
+
+    def __init__(self, declaration: Declaration) -> None:
+        self._declaration, self._symbols = declaration, declaration.symbols
+        self._domains = list(declaration.domains.values())
+        self._law = Evaluator(declaration.density, *declaration.bounds)
+        self._point = [_typical(each, 1.23 + 0.41 * j) for j, each in enumerate(self._domains)]
+        self._x = self._test_data(self._point)
+        k = len(self._domains)
+        self.powers, self.logs, self.shifts = [0] * k, [0] * k, [0] * k
+        if not declaration.support.discrete:
+            self._find_shifts()
+            self._find_powers()
+        self.location = next((self._symbols[j] for j in range(k) if self.shifts[j]), ZERO)
+        self._scale_index = next((j for j in range(k) if self.is_scale(j)), None)
+
+    def is_scale(self, j: int) -> bool:
+        return bool(self.logs[j] or (self.powers[j] and self._domains[j] == positive))
+
+    def is_shape(self, j: int) -> bool:
+        return not (self.powers[j] or self.logs[j] or self.shifts[j])
+
+    @property
+    def scale(self) -> Node:
+        """A length in the data's units."""
+        if (j := self._scale_index) is None:
+            return ONE
+        node = self._symbols[j]
+        return apply("exp", self.logs[j] * node) if self.logs[j] else _power(node, 1 / self.powers[j])
+
+    def unit(self, j: int) -> Node:
+        return _power(self.scale, self.powers[j])
+
+    def standard(self) -> list[Node]:
+        """The parameters of (x - location) / scale."""
+        log_scale = apply("log", self.scale)
+        nodes = [
+            (node - self.shifts[j] * self.location) / self.unit(j) - self.logs[j] * log_scale
+            for j, node in enumerate(self._symbols)
+        ]
+        if (j := self._scale_index) is not None:
+            nodes[j] = ZERO if self.logs[j] else ONE
+        return nodes
+
+    def guess(self, j: int, centre: Node, spread: Node) -> Node:
+        """A start for a parameter that is not a shape. Twins, as in a mixture, are set apart."""
+        kinds = list(zip(self.powers, self.logs, self.shifts, strict=True))
+        place = kinds[:j].count(kinds[j]) - (kinds.count(kinds[j]) - 1) / 2
+        if self.shifts[j]:
+            return centre + place * spread
+        if self.logs[j]:
+            return self.logs[j] * apply("log", spread) + place
+        return _power(spread, self.powers[j]) * (1.5**place if self._domains[j] == positive else 0.1)
+
+    def curvature(self, j: int) -> np.ndarray:
+        """The log-density's second derivative in a parameter, over a range of data."""
+        seed = {self._symbols[j]: ONE}
+        second = derivatives(derivatives([self._declaration.density], seed), seed)
+        return Evaluator(*second)({**self._declaration.values(self._point), X.value: self._x})[0] + 0 * self._x
+
+    def is_kinked(self, j: int) -> bool:
+        name = self._symbols[j].value
+        corners = (each for each in walk([self._declaration.density]) if each.op == "abs" or each.op in CONDITIONS)
+        return any(each.row and name in each.symbols for each in corners) and not self.curvature(j).any()
+
+    def holds_edge(self, edge: float) -> bool:
+        """Whether the density is finite and positive on a fixed bound of the support, as the exponential's is."""
+        points = np.array([[_typical(each, value) for value in (0.37, 2.9)] for each in self._domains])
+        return math.isfinite(edge) and bool(np.isfinite(self._log_density(np.array(edge), points)).all())
+
+    def _log_density(self, x: np.ndarray, point: Sequence[np.ndarray | float] | np.ndarray) -> np.ndarray:
+        density, low, high = self._law({**self._declaration.values(point), X.value: x})
+        return np.where((low <= x) & (x <= high), density, -np.inf)
+
+    def _test_data(self, point: list[float]) -> np.ndarray:
+        _, low, high = self._law({**self._declaration.values(point), X.value: np.ones(1)})
+        values = 0.0713 * 1.9 ** np.arange(10)
+        if math.isinf(low) and math.isinf(high):
+            return np.concatenate([-values, values])
+        return np.array([_typical(Domain(float(low), float(high)), each) for each in values])
+
+    def _first_match(self, options: list[list[tuple[int, int, int]]], factor: float, shift: float) -> np.ndarray | None:
+        """The first choice of (power, log, shift) by parameter under which the law is unchanged."""
+        base = self._log_density(self._x, self._point)
+        if math.prod(map(len, options)) > _MOST_CANDIDATES or np.isfinite(base).sum() < 4:
+            return None
+        choices = np.array(list(itertools.product(*options)))
+        power, log, step = choices.T[..., None]
+        points = factor**power * np.array(self._point)[:, None, None] + log * math.log(factor) + step * shift
+        moved = self._log_density(factor * self._x + shift, points) + math.log(factor)
+        same = np.isclose(moved, base, rtol=1e-9, atol=1e-9, equal_nan=True).all(axis=-1)
+        return choices[same.argmax()] if same.any() else None
+
+    def _fixed_bounds(self) -> list[float]:
+        return [each.value for each in self._declaration.bounds if each.op == "const" and math.isfinite(each.value)]
+
+    def _find_shifts(self) -> None:
+        options = [[(0, 0, 0), (0, 0, 1)] if domain == real else [(0, 0, 0)] for domain in self._domains]
+        if not self._fixed_bounds() and (found := self._first_match(options, 1.0, _SHIFT)) is not None:
+            self.shifts = found[:, 2].tolist()
+
+    def _find_powers(self) -> None:
+        by_domain = {
+            positive: [(power, 0, 0) for power in (0, 1, -1, 2, -2)],
+            real: [(0, 0, 0), (1, 0, 0), (-1, 0, 0), (0, 1, 0), (0, -1, 0)],
+        }
+        options = [
+            [(1, 0, 0)] if shift else by_domain.get(domain, [(0, 0, 0)])
+            for domain, shift in zip(self._domains, self.shifts, strict=True)
+        ]
+        if not any(self._fixed_bounds()) and (found := self._first_match(options, _FACTOR, 0.0)) is not None:
+            self.powers, self.logs = found[:, 0].tolist(), found[:, 1].tolist()

@@ -1,0 +1,165 @@
+"""Samplers for a scalar family: its quantile function if it declares one, and otherwise a verified table."""
+
+import functools
+import math
+import statistics
+import sys
+from collections.abc import Iterator
+
+import numpy as np
+
+from fastmle.codegen.differentiate import derivatives
+from fastmle.codegen.emit import Writer, code, module
+from fastmle.codegen.evaluate import Evaluator
+from fastmle.codegen.graph import ONE, Node, apply, substitute, walk
+from fastmle.codegen.native import Kernel, builtin, generated
+from fastmle.codegen.separate import X
+from fastmle.kernels.layout import LAW_BITS, LAW_FIRST, LAW_HIGH, LAW_LOW, LAW_PARAMETERS
+from fastmle.models.declaration import Declaration, U
+from fastmle.models.expectations import Y, density_with_plain_logs, unbounded_variable
+from fastmle.models.model import Sampler
+from fastmle.models.roles import Roles
+from fastmle.theory.alias import TooWide, alias_table
+from fastmle.theory.inversion import inversion_table, invert
+
+# Tail probabilities at which draws are checked for being representable, and the quartiles.
+_TAILS = np.array([1e-4, 0.05])
+_LEVELS = np.array([*_TAILS, *(1 - _TAILS), 0.25, 0.75])
+_UNIFORM, _NORMAL, _INVERSION, _ALIAS = (
+    builtin(f"noise.{each}") for each in ("uniform", "normal", "inversion", "alias")
+)
+
+
+class ScalarSamplers:
+    def __init__(self, declaration: Declaration, roles: Roles) -> None:
+        self._declaration, self._discrete = declaration, declaration.support.discrete
+        self._bounds = Evaluator(*declaration.bounds)
+        self._noise = _ALIAS if self._discrete else _INVERSION
+        quantile = declaration.quantile
+        if quantile is not None and (declaration.built_in or not self._discrete):
+            through_normal = substitute([quantile], {apply("ndtri", U): Y})[0]
+            if not any(each.op == "ndtri" for each in walk([through_normal])):
+                self._noise = _NORMAL if Y.value in through_normal.symbols else _UNIFORM
+                self._noise = _INVERSION if {U.value, Y.value} <= through_normal.symbols else self._noise
+                self._transform = substitute([through_normal], {U: Y})[0]
+        if self._noise in (_UNIFORM, _NORMAL):
+            return
+        if self._discrete:
+            # Only for a count too widely spread for an alias table: round a draw from its interpolated law.
+            x, log_slope = declaration.bounds[0] - 0.5 + apply("exp", Y), Y
+            self._transform = apply("floor", x + 0.5)
+        else:
+            x, log_slope = unbounded_variable(declaration)
+            standard = dict(zip(declaration.symbols, roles.standard(), strict=True))
+            self._transform = roles.location + roles.scale * substitute([x], standard)[0]
+        self._standard = Evaluator(*roles.standard())
+        self._log_mass = Evaluator(substitute([density_with_plain_logs(declaration)], {X: x})[0] + log_slope)
+        self._log_pmf = Evaluator(declaration.density)
+        self._inversion_table = functools.lru_cache(32)(self._build_table)
+
+    def __call__(self, points: np.ndarray) -> Iterator[Sampler]:
+        laws = np.zeros((len(points), LAW_PARAMETERS + points.shape[1]))
+        laws[:, LAW_PARAMETERS:] = points
+        laws[:, LAW_LOW], laws[:, LAW_HIGH] = self._range(points)
+        if self._noise in (_INVERSION, _ALIAS):
+            return map(self._from_table, laws)
+        if not self._declaration.built_in:
+            self._verify(points)
+        distortions = self._distortions(laws, self._variates(_LEVELS, None)).tolist()
+        return (
+            Sampler(self._noise, self._kernel, law, None, each) for law, each in zip(laws, distortions, strict=True)
+        )
+
+    def quantiles(self, point: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        """Of a continuous law: the draws that these uniforms would give."""
+        sampler = next(self(point[None]))
+        x = self._draw({**self._declaration.values(point), Y.value: self._variates(levels, sampler.table)})[0]
+        return np.clip(x, sampler.law[LAW_LOW], sampler.law[LAW_HIGH])
+
+    def _variates(self, levels: np.ndarray, table: np.ndarray | None) -> np.ndarray:
+        if table is not None:
+            return invert(table, levels)
+        return np.vectorize(statistics.NormalDist().inv_cdf)(levels) if self._noise is _NORMAL else levels
+
+    def _range(self, points: np.ndarray) -> tuple[np.ndarray | float, np.ndarray | float]:
+        """The least and greatest draw allowed: finite, not subnormal, and inside any fixed bound."""
+        low, high = self._bounds(self._declaration.values(points.T))
+        if not self._discrete and np.ndim(low) == 0:
+            low = sys.float_info.min if low == 0 else math.nextafter(low, math.inf)
+        if not self._discrete and np.ndim(high) == 0:
+            high = math.nextafter(high, -math.inf)
+        if np.any(low > high):
+            raise ValueError(f"the support of {self._declaration.name} is empty: its lower bound is above the upper")
+        return low, high
+
+    def _from_table(self, law: np.ndarray) -> Sampler:
+        values = self._declaration.values(law[LAW_PARAMETERS:])
+        try:
+            if self._discrete:
+                try:
+                    first, table = alias_table(
+                        lambda x: self._log_pmf({**values, X.value: x})[0] + 0 * x, law[LAW_LOW], law[LAW_HIGH]
+                    )
+                    law[LAW_FIRST], law[LAW_BITS] = first, math.log2(len(table))
+                    return Sampler(_ALIAS, None, law, table)
+                except TooWide:
+                    pass
+            table = self._inversion_table(tuple(map(float, self._standard(values))))
+        except ValueError as error:
+            raise ValueError(f"cannot sample {self._describe(law[LAW_PARAMETERS:])}: {error}") from None
+        return Sampler(
+            _INVERSION, self._kernel, law, table, self._distortions(law[None], self._variates(_LEVELS, table))[0]
+        )
+
+    def _build_table(self, standard: tuple[float, ...]) -> np.ndarray:
+        values = self._declaration.values(standard)
+        return inversion_table(lambda y: self._log_mass({**values, Y.value: y})[0])
+
+    def _describe(self, point: np.ndarray) -> str:
+        values = ", ".join(f"{name}={value:g}" for name, value in zip(self._declaration.domains, point, strict=True))
+        return f"{self._declaration.name}({values})"
+
+    @functools.cached_property
+    def _draw(self) -> Evaluator:
+        return Evaluator(self._transform)
+
+    def _distortions(self, laws: np.ndarray, variates: np.ndarray) -> np.ndarray:
+        if self._discrete:
+            return np.zeros(len(laws))
+        x = self._draw({**self._declaration.values(laws.T[LAW_PARAMETERS:, :, None]), Y.value: variates})[0]
+        clipped = ~((x > laws[:, LAW_LOW, None]) & (x < laws[:, LAW_HIGH, None]))[:, :4]
+        coarse = ~(x[:, 5] - x[:, 4] > 1e3 * np.spacing(np.maximum(abs(x[:, 4]), abs(x[:, 5]))))
+        return np.maximum((clipped * np.tile(_TAILS, 2)).max(axis=1), coarse)
+
+    @functools.cached_property
+    def _kernel(self) -> Kernel:
+        def law(index: int) -> Node:
+            return code(f"as_floats(argument)[{index}]")
+
+        names = {node: law(LAW_PARAMETERS + j) for j, node in enumerate(self._declaration.symbols)}
+        x = apply("minimum", law(LAW_HIGH), apply("maximum", law(LAW_LOW), self._transform))
+        return generated(module(Writer({**names, Y: code("b.x[row]", row=True)}).lines([("b.x[row]", x)])))
+
+    @functools.cached_property
+    def _log_mass_of_level(self) -> Evaluator:
+        """The log-density that the declared quantile and density together imply for the noise."""
+        slope = derivatives([self._transform], {Y: ONE})[0]
+        density = substitute([self._declaration.density], {X: self._transform})[0]
+        reference = -0.5 * Y * Y - math.log(2 * math.pi) / 2 if self._noise is _NORMAL else 0
+        return Evaluator(density + apply("log", slope) - reference)
+
+    def _verify(self, points: np.ndarray) -> None:
+        levels = np.linspace(-2.5, 2.5, 24) if self._noise is _NORMAL else np.linspace(0.01, 0.99, 24)
+        excess = self._log_mass_of_level({**self._declaration.values(points.T[..., None]), Y.value: levels})[0]
+        wrong = ~(np.abs(excess) + np.zeros((len(points), 1)) < 1e-4).all(axis=1)
+        if wrong.any():
+            raise ValueError(
+                f"cannot sample {self._describe(points[wrong.argmax()])}: its quantile function does not match its "
+                "density, or the density does not integrate to 1. Check both, or leave `quantile` out"
+            )
+
+
+def constant_sampler(value: float) -> Sampler:
+    law = np.zeros(LAW_PARAMETERS)
+    law[LAW_FIRST] = value
+    return Sampler(builtin("noise.constant"), None, law)

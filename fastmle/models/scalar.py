@@ -1,0 +1,186 @@
+"""The model of an independent sample from a scalar law, derived from its declaration."""
+
+import functools
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from fastmle.codegen.differentiate import local_slope
+from fastmle.codegen.evaluate import Evaluator
+from fastmle.codegen.graph import Node, const, substitute
+from fastmle.codegen.native import builtin
+from fastmle.codegen.separate import X, split_logs
+from fastmle.kernels.layout import Trait
+from fastmle.models import expectations
+from fastmle.models.declaration import Declaration, U
+from fastmle.models.digests import digest
+from fastmle.models.likelihood import Likelihood, Slopes
+from fastmle.models.model import Coordinate, Fields, Model, Parameter, Sampler, Variant
+from fastmle.models.roles import Roles
+from fastmle.models.samplers import ScalarSamplers
+
+
+class ScalarModel(Model):
+    """Everything is derived when it is first needed, so that declaring a family costs only its trace."""
+
+    identical = weightable = True
+
+    def __init__(self, declaration: Declaration) -> None:
+        self.declaration, self.name = declaration, declaration.name
+        self.parameters = {name: Parameter(domain) for name, domain in declaration.domains.items()}
+        self.known = tuple(name for name, domain in declaration.domains.items() if domain.discrete)
+        self._likelihoods: dict[tuple[bool, bool], Likelihood] = {}
+        self._quadratures: dict[int, Fields] = {}
+
+    def __reduce__(self) -> Any:
+        return ScalarModel, (self.declaration,)
+
+    @functools.cached_property
+    def roles(self) -> Roles:
+        return Roles(self.declaration)
+
+    @functools.cached_property
+    def coordinates(self) -> tuple[Coordinate, ...]:  # type: ignore[override]
+        support, interior, found = self.declaration.support, self.declaration.interior or {}, []
+        for j, (name, domain) in enumerate(self.declaration.domains.items()):
+            if name in (support.low, support.high):
+                traits = Trait.BOUNDS_SUPPORT
+            elif self.roles.is_shape(j):
+                traits = Trait.EDGE_IS_LAW * (name not in interior)
+            else:
+                traits = Trait.KINKED * self.roles.is_kinked(j)
+            found.append(Coordinate(interior.get(name, domain), int(traits), domain))
+        return tuple(found)
+
+    @functools.cached_property
+    def _slopes(self) -> Slopes:
+        return {
+            j: (node, local_slope(node, each.link.low, each.link.high, self.roles.unit(j)))
+            for j, (node, each) in enumerate(zip(self.declaration.symbols, self.coordinates, strict=True))
+            if not each.link.discrete
+        }
+
+    def to_coordinates(self, values: Any) -> np.ndarray:
+        return np.array([values.get(name, math.nan) for name in self.parameters], float)
+
+    def least_n(self, fixed: np.ndarray) -> int:
+        return max(super().least_n(fixed), self.declaration.least_n if np.isnan(fixed).all() else 1)
+
+    @functools.cached_property
+    def _closed_edges(self) -> list[bool]:
+        support = self.declaration.support
+        return [
+            each != math.inf and (support.discrete or isinstance(each, str) or self.roles.holds_edge(each))
+            for each in (support.low, support.high)
+        ]
+
+    def data_range(self, point: np.ndarray) -> tuple[float, float]:
+        """The least and greatest datum allowed. A bound that is NaN, and so free, allows its whole domain."""
+        ends, names = [], list(self.parameters)
+        for side, (bound, closed) in enumerate(zip(self.declaration.bounds, self._closed_edges, strict=True)):
+            end = bound.value
+            if bound.op != "const":
+                j = self.declaration.symbols.index(bound)
+                domain, closed = self.parameters[names[j]].domain, not math.isnan(point[j])
+                end = point[j] if closed else (domain.low, domain.high)[side]
+            ends.append(end if closed else math.nextafter(end, -math.inf if side else math.inf))
+        return ends[0], ends[1]
+
+    @functools.lru_cache(64)  # noqa: B019
+    def _cached_range(self, fixed: bytes) -> tuple[float, float]:
+        return self.data_range(np.frombuffer(fixed))
+
+    def find_outside(self, samples: np.ndarray, fixed: np.ndarray) -> tuple[int, str] | None:
+        low, high = self._cached_range(fixed.tobytes())
+        support = self.declaration.support
+        within = low <= np.minimum.reduce(samples, None) and np.maximum.reduce(samples, None) <= high
+        if within and not (support.discrete and (samples != np.floor(samples)).any()):
+            return None
+        allowed = (samples >= low) & (samples <= high) & ((samples == np.floor(samples)) | (not support.discrete))
+        known = [
+            f" with {name} = {value:g}"
+            for name, value in zip(self.parameters, fixed, strict=True)
+            if name in (support.low, support.high) and not math.isnan(value)
+        ]
+        return int(allowed.argmin()), f"{support}{''.join(known)}"
+
+    def _likelihood(self, variant: Variant) -> Likelihood:
+        kind = variant.weighted, variant.censored
+        if kind not in self._likelihoods:
+            self._likelihoods[kind] = Likelihood(self.declaration, self.roles, self._slopes, *kind)
+        return self._likelihoods[kind]
+
+    def likelihood(self, variant: Variant, fixed: np.ndarray) -> Fields:
+        likelihood, free = self._likelihood(variant), np.flatnonzero(np.isnan(fixed))
+        fields = {**likelihood.fields, "unbounded": int(self.declaration.interior is not None)}
+        # With its scale known, a location's likelihood has a local maximum wherever the data cluster.
+        if likelihood.passes_over_data and not any(map(self.roles.is_scale, free)):
+            locations = [j for j in free if self.roles.shifts[j] and (self.roles.curvature(j) > 1e-9).any()]
+            fields["scanned"] = 1 + int(locations[0]) if locations else 0
+        return fields
+
+    def constant(self, variant: Variant) -> Fields:
+        return {"constant": self._likelihood(variant).constant}
+
+    def outer_product(self, variant: Variant) -> Fields:
+        return {"outer_product": self._likelihood(variant).outer_product}
+
+    def _quadrature(self, order: int) -> Fields:
+        if order not in self._quadratures:
+            regular = {
+                j: each for j, each in self._slopes.items() if self.coordinates[j].traits != Trait.BOUNDS_SUPPORT
+            }
+            self._quadratures[order] = expectations.quadrature(
+                self.declaration, self.roles, self._slopes, regular, order
+            )
+        return self._quadratures[order]
+
+    @functools.cached_property
+    def _information(self) -> Fields:
+        if self.declaration.information is not None:
+            return {"information": expectations.closed_form_information(self.declaration, self._slopes)}
+        return {**self._quadrature(2), "information": builtin("quadrature.information")}
+
+    def information(self) -> Fields:
+        return self._information
+
+    def moments(self) -> Fields:
+        return self._quadrature(3)
+
+    def quantile(self, probability: float) -> Node | Fields:
+        if self.declaration.support.discrete:
+            raise ValueError(f"a quantile of {self.name} is a step function of its parameters, so it has no interval")
+        if self.declaration.quantile is None:
+            return {**self._quadrature(2), **expectations.numerical_quantile(self.declaration, self.roles)}
+        return substitute([self.declaration.quantile], {U: const(probability)})[0]
+
+    @functools.cached_property
+    def _samplers(self) -> ScalarSamplers:
+        return ScalarSamplers(self.declaration, self.roles)
+
+    def samplers(self, points: np.ndarray) -> Iterator[Sampler]:
+        return self._samplers(points)
+
+    @functools.cached_property
+    def _density(self) -> Evaluator:
+        return Evaluator(*split_logs([self.declaration.density], positive=False))
+
+    def log_density(self, x: np.ndarray, point: np.ndarray) -> np.ndarray:
+        low, high = self.data_range(point)
+        allowed = (x >= low) & (x <= high) & ((x == np.floor(x)) | (not self.declaration.support.discrete))
+        density = self._density({**self.declaration.values(point), X.value: x})[0]
+        return np.where(allowed, density, np.where(np.isnan(x), np.nan, -np.inf))
+
+    def recipe(self) -> dict[str, Any]:
+        declaration = self.declaration
+        if declaration.built_in:
+            return {"name": self.name}
+        graphs = [declaration.density, declaration.survival, declaration.quantile]
+        graphs += [node for each in (declaration.information or {}, *declaration.starts) for node in each.values()]
+        domains = repr((declaration.support, declaration.domains, declaration.interior))
+        return {"name": self.name, "declared": digest([domains, [each and each.digest for each in graphs]]).hex()}
+
+    def quantiles(self, point: np.ndarray, levels: np.ndarray) -> np.ndarray:
+        return self._samplers.quantiles(point, levels)

@@ -1,0 +1,62 @@
+"""Starts for a scalar family, from the data alone: the declared ones, then ones derived from the parameters' roles."""
+
+import math
+
+from fastmle.codegen.graph import Node, apply, const
+from fastmle.codegen.separate import X
+from fastmle.codegen.trace import Traced
+from fastmle.models.declaration import Declaration
+from fastmle.models.domains import Domain
+from fastmle.models.roles import Roles
+
+Start = list[Node]
+
+# The spare starts try shapes on either side of the first guess.
+_SHAPES = (1.0, 4.0, 0.25)
+
+
+def _centre_and_spread(declaration: Declaration, roles: Roles, robust: bool, uses_logs: bool) -> tuple[Node, Node]:
+    """Moments if the family has sufficient statistics; otherwise it may have heavy tails."""
+    x = Traced(X)
+    centre = x.median() if robust else x.mean()
+    if declaration.positive:
+        return centre.node, apply("exp", Traced(apply("log", X)).mean().node) if robust and uses_logs else centre.node
+    size = abs(x - centre if any(roles.shifts) else x)
+    if not robust:
+        return centre.node, x.std().node if any(roles.shifts) else size.mean().node
+    return centre.node, apply("where", size.median().node > 0, size.median().node, size.mean().node)
+
+
+def _shape(domain: Domain, value: Node) -> Node:
+    if math.isinf(domain.low):
+        return 0.1 + 0.2 * apply("log", value) if math.isinf(domain.high) else domain.high - value
+    return domain.low + (value if math.isinf(domain.high) else (domain.high - domain.low) * value / (1 + value))
+
+
+def find_starts(declaration: Declaration, roles: Roles, robust: bool, uses_logs: bool) -> tuple[list[Start], int]:
+    """All the starts, and how many of them are always tried."""
+    centre, spread = _centre_and_spread(declaration, roles, robust, uses_logs)
+    x, support = Traced(X), declaration.support
+
+    def derived(shape: Node, inset: bool) -> Start:
+        start = []
+        for j, (name, domain) in enumerate(declaration.domains.items()):
+            if name in (support.low, support.high):
+                # The density may vanish or diverge on the bound itself, so the spare starts keep off it.
+                edge, sign = (x.min().node, -1) if name == support.low else (x.max().node, 1)
+                gap = edge if domain.low == 0 else x.max().node - x.min().node
+                start.append(edge + sign * 0.1 * inset * gap)
+            elif roles.is_shape(j):
+                start.append(_shape(domain, shape))
+            else:
+                start.append(roles.guess(j, centre, spread))
+        return start
+
+    first = derived(const(1), inset=False)
+    always = [[given.get(j, node) for j, node in enumerate(first)] for given in declaration.starts] or [first]
+    shapes = [const(each) for each in _SHAPES]
+    if all(map(roles.is_shape, range(len(first)))):
+        # With no scale parameter to go by, the parameters may still be of the data's size, or of its inverse.
+        shapes += [abs(x).mean().node, 1 / abs(x).mean().node]
+    spares = [derived(shape, inset=True) for shape in shapes]
+    return always + [each for at, each in enumerate(spares) if each not in always + spares[:at]], len(always)

@@ -1,0 +1,79 @@
+"""A scalar truth as weighted points, so that an expectation under it is a weighted sample's mean."""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+
+from fastmle.kernels.layout import LAW_HIGH, LAW_LOW
+from fastmle.models.distribution import Distribution
+from fastmle.models.scalar import ScalarModel
+from fastmle.study.cells import Frozen
+from fastmle.theory.alias import mass_function
+
+# The trapezoid rule in t, with logit(u) = 2 sinh(t), out to the uniforms that the samplers reach. The middle node
+# is the median.
+_EDGE = 2.0**-53
+_T = np.linspace(-1, 1, 1001) * math.asinh(-math.log(_EDGE) / 2)
+_LEVELS = np.clip(1 / (1 + np.exp(-2 * np.sinh(_T))), _EDGE, 1 - _EDGE)
+_WEIGHTS = np.cosh(_T) / np.cosh(np.sinh(_T)) ** 2
+_WEIGHTS /= _WEIGHTS.sum()
+
+
+class Law:
+    """Continuous, by its quantile function; or a set of atoms."""
+
+    def __init__(self, given: Distribution | Frozen | float) -> None:
+        self._quantile: Callable[[np.ndarray], np.ndarray] | None = None
+        if isinstance(given, float):
+            self.x, self.weights = np.array([given]), np.ones(1)
+        elif isinstance(given, Frozen):
+            law = given.law
+            if hasattr(law.dist, "pmf"):
+                self.x, self.weights = mass_function(
+                    law.logpmf, float(max(law.support()[0], law.ppf(1e-17))), law.support()[1]
+                )
+            else:
+                self._quantile = lambda u: np.where(u < 0.5, law.ppf(u), law.isf(1 - u))
+        else:
+            model = given.family.model
+            if not isinstance(model, ScalarModel):
+                raise ValueError(f"{given!r} is not a scalar law")
+            if model.declaration.support.discrete:
+                self.x, self.weights = mass_function(given.logpdf, *given.sampler.law[[LAW_LOW, LAW_HIGH]])
+            else:
+                self._quantile = lambda u: model.quantiles(given.point, u)
+        if self._quantile is not None:
+            self.x, self.weights = self._quantile(_LEVELS), _WEIGHTS
+
+    def cdf(self, x: np.ndarray, strict: bool = False) -> np.ndarray:
+        if self._quantile is None:
+            return np.append(0, np.cumsum(self.weights))[np.searchsorted(self.x, x, "left" if strict else "right")]
+        low, high = np.full(x.shape, _EDGE), np.full(x.shape, 1 - _EDGE)
+        for _ in range(50):
+            middle = (low + high) / 2
+            below = self._quantile(middle) <= x
+            low, high = np.where(below, middle, low), np.where(below, high, middle)
+        return np.where(x < self.x[0], 0, np.where(x >= self.x[-1], 1, low))
+
+    def up_to(self, end: float) -> tuple[np.ndarray, np.ndarray]:
+        """The points and weights of the part of the law at or below `end`."""
+        if self._quantile is None or end >= self.x[-1]:
+            return self.x[self.x <= end], self.weights[self.x <= end]
+        share = self.cdf(np.array([end]))[0]
+        return self._quantile(np.maximum(share * _LEVELS, _EDGE)), share * _WEIGHTS
+
+
+def population(truth: Law, censoring: Law | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Values, weights that sum to 1, and censoring flags. A tie is an event."""
+    if censoring is None:
+        x, weights, flags = truth.x, truth.weights, np.zeros(len(truth.x))
+    else:
+        events, event_weights = truth.up_to(censoring.x[-1])
+        times, time_weights = censoring.up_to(truth.x[-1])
+        x, flags = np.append(events, times), np.repeat([0.0, 1.0], [len(events), len(times)])
+        weights = np.append(
+            event_weights * (1 - censoring.cdf(events, strict=True)), time_weights * (1 - truth.cdf(times))
+        )
+    kept = weights > 0
+    return x[kept], weights[kept], flags[kept]

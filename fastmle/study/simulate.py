@@ -1,0 +1,94 @@
+"""`simulate`: how the maximum-likelihood estimate behaves, for a model and a sample size."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from fastmle.models import arguments, plans
+from fastmle.study import schedule
+from fastmle.study.cells import Cell, read_cells
+from fastmle.study.design import Design, read_censoring
+from fastmle.study.job import Options
+from fastmle.study.ledger import Ledger
+from fastmle.study.progress import reporter
+from fastmle.study.result import Study
+from fastmle.study.summary import Tallies
+
+MAX_REPS = 10**13
+MAX_KEPT_BYTES = 2**33
+
+
+def simulate(
+    truth: Any,
+    n: Any = None,
+    reps: Any = None,
+    *,
+    model: Any = None,
+    rng: Any = None,
+    targets: Any = None,
+    intervals: Any = None,
+    confidence_level: float = 0.95,
+    estimators: Mapping[str, Any] | None = None,
+    tests: Mapping[str, Any] | None = None,
+    information: str = "observed",
+    censoring: Any = None,
+    keep: bool = False,
+    workers: int | None = None,
+    progress: Any = None,
+) -> Study:
+    """Draws `reps` samples of size `n` from each truth, fits each, and summarises the fits.
+
+    truth: a distribution, a list of them, a frozen SciPy distribution or `fm.generator(...)`.
+    n: a sample size or a list of them; left out for a fixed design.
+    model: the family fitted; by default the truth's own.
+    rng: a seed, a NumPy Generator or None. `study.seed` repeats the run.
+    targets: a list, or a mapping by label; by default every parameter.
+    intervals: from "wald", "wald_link", "score", "lr", "bootstrap" and `fm.bootstrap(...)`.
+    estimators: rivals by label: "bias_corrected", or (target, f) where f(x) gives an estimate or (estimate, low, high).
+    tests: nulls by label, such as {"exponential": {"shape": 1}}.
+    information: "observed", "expected" or "sandwich", for the standard errors.
+    censoring: a time, or a distribution of independent censoring times.
+    keep: whether to store every replicate's fit, for `study.replicates()`.
+    workers: threads; by default, the cores that this process may use.
+    progress: None (a bar once a run is long, on a terminal or notebook), a bool, or f(done, total).
+    """
+    cells = read_cells(truth, n, model)
+    reps = arguments.count("reps", reps, most=MAX_REPS)
+    if keep:
+        _check_kept_size(cells, reps)
+    options = Options(
+        targets,
+        intervals,
+        arguments.probability("confidence_level", confidence_level),
+        _labelled("estimators", estimators),
+        _labelled("tests", tests),
+        arguments.choice("information", information, plans.INFORMATIONS),
+        bool(keep),
+    )
+    threads = arguments.workers(workers)
+    design = Design(cells, reps, arguments.seed(rng), read_censoring(censoring, cells), options)
+    ledger = Ledger(design)
+    with reporter(progress, reps * len(cells)) as report:
+        schedule.run(design, ledger, threads, report)
+    tallies = [
+        Tallies(indices, job.rows, job.test_rows, np.array([ledger.sums(at) for at in indices]), truths, errors)
+        for job, indices, truths, errors in design.groups
+    ]
+    settings = {"confidence_level": options.confidence_level, "information": options.information}
+    return Study(cells, design.censoring, tallies, ledger.kept, reps=reps, seed=design.seed, **settings)  # type: ignore[arg-type]
+
+
+def _labelled(name: str, given: Any) -> dict[str, Any]:
+    if given is not None and not isinstance(given, Mapping):
+        raise TypeError(f"{name} must be a dict by label, not {given!r}")
+    return {str(label): each for label, each in (given or {}).items()}
+
+
+def _check_kept_size(cells: list[Cell], reps: int) -> None:
+    size = 8 * reps * sum((len(cell.model.fixed_point) + 2) ** 2 for cell in cells)
+    if size > MAX_KEPT_BYTES:
+        raise ValueError(
+            f"keep=True would store {size / 2**30:,.0f} GiB, and the limit is {MAX_KEPT_BYTES // 2**30}; "
+            "keep fewer replicates, or draw any one again with study.sample"
+        )
