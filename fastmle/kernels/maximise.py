@@ -1,7 +1,7 @@
 """The best of several climbs."""
 
 from fastmle.kernels.jit import Block, Mask, inline, kernel
-from fastmle.kernels.lanes import any_lane, fold_min, maximum, minimum, vector, where
+from fastmle.kernels.lanes import any_lane, fold_max, fold_min, maximum, minimum, vector, where
 from fastmle.kernels.linalg import copy, copy_where, factorise
 from fastmle.kernels.links import LARGEST, NEAREST
 from fastmle.kernels.maths import EPSILON, INF
@@ -65,6 +65,14 @@ def _scan(b: Block, wanted: Mask) -> None:
 
 
 @kernel
+def _all_equal(b: Block) -> Mask:
+    least, most = vector(INF), vector(-INF)
+    for row in range(b.rows):
+        least, most = minimum(least, b.x[row]), maximum(most, b.x[row])
+    return fold_min(least, b.total[0]) == fold_max(most, b.total[0])
+
+
+@kernel
 def maximise(b: Block, from_theta: int) -> None:
     """From the model's starts, and first from theta if asked, where `active`. Leaves what `climb` does."""
     wanted = b.active[0] > 0.0
@@ -84,5 +92,8 @@ def maximise(b: Block, from_theta: int) -> None:
     if b.scanned:
         _scan(b, wanted)
     b.height[0], b.status[0] = b.best_height[0], b.best_status[0]
+    if any_lane(b.status[0] > NO_MLE) and not b.restriction_count:
+        # The law collapses onto a single value, where its likelihood overflows before a climb can begin.
+        b.status[0] = where((b.status[0] > NO_MLE) & _all_equal(b), NO_MLE, b.status[0])
     copy(b.best_point, b.point, 5 * b.k + b.k * b.k)
     factorise(b, b.observed, number(b, 0.0))

@@ -78,15 +78,22 @@ def _find_step(b: Block, damping: Number) -> tuple[Mask, Number, Number]:
     """Whether the damped Hessian is definite, twice the gain that its step predicts, and the step's length."""
     definite = factorise(b, b.observed, damping)
     solve(b, b.ascent, b.step)
-    gain = length = number(b, 0.0)
+    gain = length = forgone = number(b, 0.0)
     for j in range(b.k):
         step = b.step[j]
         # A step lost in the parameter's rounding cannot be taken, and must not hold up convergence.
         lost = (fabs(step * b.slope[j]) <= EPSILON * fabs(b.point[j])) & (fabs(step) < _LARGE_STEP)
         lost |= fabs(step) < 1e-14 * minimum(1.0, b.factor[j * b.k + j] * b.total[0])
         b.step[j] = where(lost, 0.0, step)
-        gain += where(lost | (step == 0.0), 0.0, step * b.ascent[j])
+        share = where(step == 0.0, 0.0, step * b.ascent[j])
+        gain, forgone = gain + where(lost, 0.0, share), forgone + where(lost, share, 0.0)
         length = maximum(length, fabs(b.step[j]))
+    # Such a step blurs the others at second order, so a start that is within the blur is left alone.
+    blurred = (fabs(gain) * b.total[0] < 4.0 * forgone * forgone) & (length < 1e-4)
+    if any_lane(blurred):
+        for j in range(b.k):
+            b.step[j] = where(blurred, 0.0, b.step[j])
+        return definite, where(blurred, 0.0, fabs(gain)), where(blurred, 0.0, length)
     return definite, fabs(gain), length
 
 
