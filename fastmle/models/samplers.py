@@ -127,6 +127,7 @@ class ScalarSamplers:
         if self._discrete:
             return np.zeros(len(laws))
         x = self._draw({**self._declaration.values(laws.T[LAW_PARAMETERS:, :, None]), Y.value: variates})[0]
+        x = np.broadcast_to(x, (len(laws), len(variates)))
         clipped = ~((x > laws[:, LAW_LOW, None]) & (x < laws[:, LAW_HIGH, None]))[:, :4]
         coarse = ~(x[:, 5] - x[:, 4] > 1e3 * np.spacing(np.maximum(abs(x[:, 4]), abs(x[:, 5]))))
         return np.maximum((clipped * np.tile(_TAILS, 2)).max(axis=1), coarse)
