@@ -1,6 +1,11 @@
-"""How a fit is printed."""
+"""How a fit is printed, and the tables that it shares with a study: as text within 100 columns, or as HTML."""
 
-from typing import TYPE_CHECKING
+import html
+import math
+import textwrap
+import unicodedata
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
@@ -9,34 +14,128 @@ from fastmle.kernels.layout import STATUS_COLUMN, TARGET_COLUMN, Status
 if TYPE_CHECKING:
     from fastmle.fitting.result import Fit
 
+WIDTH = 100
 _MOST_ROWS = 30
+_LONGEST_LABEL = 18
 
 
-def aligned(rows: list[list[str]], text_columns: set[int]) -> list[str]:
-    """Lines of a table: text to the left, numbers to the right."""
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    pad = [str.ljust if at in text_columns else str.rjust for at in range(len(widths))]
-    return ["  ".join(f(cell, width) for f, cell, width in zip(pad, row, widths, strict=True)).rstrip() for row in rows]
+class Section(NamedTuple):
+    """A titled table and the notes under it. The first row is the header; the first `keys` columns name the rows."""
+
+    title: str
+    rows: list[list[str]]
+    keys: int
+    text_columns: set[int]
+    notes: list[str]
 
 
-def heading(fit: "Fit") -> str:
+def printable(text: str) -> str:
+    """With control characters spelt out, so that a label cannot break a line or steer a terminal."""
+    return "".join(each if each.isprintable() else each.encode("unicode_escape").decode() for each in text)
+
+
+def _width(text: str) -> int:
+    return len(text) + sum(unicodedata.east_asian_width(each) in "WF" for each in text)
+
+
+def abbreviate(labels: Iterable[str]) -> tuple[dict[str, str], list[str]]:
+    """What to show in a column for each label, and notes that spell out the shortened ones."""
+    shown: dict[str, str] = {}
+    notes: list[str] = []
+    for label in dict.fromkeys(labels):
+        shown[label] = text = printable(label)
+        if _width(text) > _LONGEST_LABEL:
+            start = text[: _LONGEST_LABEL - 6]
+            shown[label] = f"{start[: len(start) ** 2 // _width(start)]}...[{len(notes) + 1}]"
+            notes.append(f"[{len(notes) + 1}] {text}")
+    return shown, notes
+
+
+def _wrapped(text: str, indent: str = "") -> list[str]:
+    text = printable(text)
+    width = WIDTH if _width(text) == len(text) else WIDTH // 2  # textwrap counts a wide character as one column
+    return textwrap.wrap(text, width, initial_indent=indent, subsequent_indent=2 * indent, break_on_hyphens=False)
+
+
+def _aligned(section: Section) -> list[str]:
+    """Text to the left, numbers to the right. Columns that do not fit continue underneath, beside their keys."""
+    widths = [max(map(_width, column)) for column in zip(*section.rows, strict=True)]
+    parts = [list(range(section.keys))]
+    for at in range(section.keys, len(widths)):
+        if sum(widths[each] + 2 for each in parts[-1]) + widths[at] > WIDTH:
+            parts.append(list(range(section.keys)))
+        parts[-1].append(at)
+
+    def padded(cell: str, at: int) -> str:
+        space = " " * (widths[at] - _width(cell))
+        return cell + space if at in section.text_columns else space + cell
+
+    return ["  ".join(padded(row[at], at) for at in part).rstrip() for part in parts for row in section.rows]
+
+
+def as_text(sections: Iterable[Section]) -> str:
+    blocks = [
+        [*_wrapped(each.title), *_aligned(each), *(line for note in each.notes for line in _wrapped(note, "  "))]
+        for each in sections
+    ]
+    return "\n\n".join("\n".join(block) for block in blocks)
+
+
+def as_html(sections: Iterable[Section]) -> str:
+    def escaped(text: str) -> str:
+        # A dollar sign in an element of its own cannot open a notebook's TeX.
+        return html.escape(printable(text)).replace("$", "<span>$</span>")
+
+    def row(cells: list[str], tag: str, text_columns: set[int]) -> str:
+        sides = ["left" if at in text_columns else "right" for at in range(len(cells))]
+        shown = (f'<{tag} style="text-align:{a}">{escaped(b)}</{tag}>' for a, b in zip(sides, cells, strict=True))
+        return f"<tr>{''.join(shown)}</tr>"
+
+    parts = []
+    for title, rows, _, text_columns, notes in sections:
+        parts.append(f"<p><b>{escaped(title)}</b></p>" if rows else f"<p>{escaped(title)}</p>")
+        if rows:
+            body = "".join(row(each, "td", text_columns) for each in rows[1:])
+            parts.append(f"<table><thead>{row(rows[0], 'th', text_columns)}</thead><tbody>{body}</tbody></table>")
+        parts += [f"<div><small>{escaped(note)}</small></div>" for note in notes]
+    return "\n".join(["<div>", *parts, "</div>"])
+
+
+def paragraph(text: str) -> Section:
+    return Section(text, [], 0, set(), [])
+
+
+def _heading(fit: "Fit") -> str:
     if not fit.shape:
-        return f"{fit.family!r} fit, n = {fit.n:.10g}: {fit.status.name}, log-likelihood {fit.loglik:.8g}"
+        likelihood = "" if math.isnan(fit.loglik) else f", log-likelihood {fit.loglik:.8g}"
+        return f"{fit.family!r} fit, n = {fit.n:.10g}: {fit.status.name}{likelihood}"
     statuses, sizes = fit.columns[STATUS_COLUMN], np.unique(fit.n)
     counts = ", ".join(f"{count:,} {each.name}" for each in Status if (count := int((statuses == each).sum())))
     size = " to ".join(f"{each:.10g}" for each in np.unique(sizes[[0, -1]])) if len(sizes) else "0"
-    return f"{fit.family!r} fits of {len(statuses):,} samples, n = {size}: {counts}"
+    return f"{fit.family!r} fits of {len(statuses):,} sample{'s' * (len(statuses) != 1)}, n = {size}: {counts}"
 
 
-def rows(fit: "Fit") -> list[list[str]]:
-    """A header, then a row for each element: for a batch, medians over the fits that have an estimate."""
-    table = [["parameter", *(f"median {each}" if fit.shape else each for each in ("estimate", "se"))]]
-    found = fit.columns[STATUS_COLUMN] <= Status.BOUNDARY
-    for at, label in enumerate(fit.family.elements[:_MOST_ROWS] if found.any() else []):
-        pair = fit.columns[TARGET_COLUMN + 2 * at : TARGET_COLUMN + 2 * at + 2, found]
-        table.append([label, *(f"{each:.6g}" for each in np.median(pair, axis=1))])
-    return table + [["...", "", ""]] * (len(fit.family.elements) > _MOST_ROWS)
+def _section(fit: "Fit") -> Section:
+    """A row for each element: for a batch, medians over the fits that have an estimate."""
+    found, elements = fit.columns[STATUS_COLUMN] <= Status.BOUNDARY, fit.family.elements
+    if not found.any():
+        return paragraph(_heading(fit))
+    shown, notes = abbreviate(elements[:_MOST_ROWS])
+    rows = [["parameter", *(f"median {each}" if fit.shape else each for each in ("estimate", "se"))]]
+    for at, label in enumerate(shown.values()):
+        with np.errstate(invalid="ignore"):
+            pair = np.median(fit.columns[TARGET_COLUMN + 2 * at : TARGET_COLUMN + 2 * at + 2, found], axis=1)
+        rows.append([label, *("-" if math.isnan(each) else f"{each:z.6g}" for each in pair)])
+    if len(elements) > _MOST_ROWS:
+        notes.append(f"... and {len(elements) - _MOST_ROWS:,} more; see estimate and se")
+    if fit.plan.solver.information != "observed":
+        notes.append(f"Standard errors are from the {fit.plan.solver.information} information.")
+    return Section(_heading(fit), rows, 1, {0}, notes)
 
 
 def describe(fit: "Fit") -> str:
-    return "\n".join([heading(fit), *aligned(rows(fit), {0})])
+    return as_text([_section(fit)])
+
+
+def describe_html(fit: "Fit") -> str:
+    return as_html([_section(fit)])

@@ -1,158 +1,174 @@
-"""How a study is printed: at most 100 columns, with each figure rounded to its Monte Carlo error."""
+"""How a study is printed: which tables it makes, with each figure rounded to its Monte Carlo error."""
 
-import itertools
 import math
-import textwrap
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
-from fastmle.fitting.display import aligned
+from fastmle.fitting.display import Section, abbreviate, as_html, as_text, paragraph
 from fastmle.models.family import describe_values
 from fastmle.study.summary import Record
 
 if TYPE_CHECKING:
     from fastmle.study.result import Study
 
-WIDTH = 100
 _MOST_ROWS = 200
-_LONGEST_LABEL = 14
+_MOST_TARGET_TABLES = 6
+_MOST_PARAMETER_COLUMNS = 2
 _PROBLEMS = {"boundary": "on a boundary", "no_mle": "without an MLE", "not_converged": "not converged"}
+_INTERVAL_PROBLEMS = {"interval_failed": "failed (counted as misses)", "unbounded": "unbounded (not in the width)"}
+_SPREADS = {"empirical_se": "emp. se", "model_se": "model se", "asymptotic_se": "asym. se", "rmse": "rmse"}
+_FOOTNOTE = "Brackets hold the Monte Carlo standard error in the last digits: 0.951(2) is 0.951 +/- 0.002."
+
+Keys = dict[str, str]  # the leading cells of a row, by their headers
+Placed = list[tuple[Keys, Record]]
 
 
-class Section(NamedTuple):
-    """A titled table, whose first row is its header, and the notes under it."""
-
-    title: str
-    rows: list[list[str]]
-    text_columns: set[int]
-    notes: list[str]
+def _place(error: float) -> int:
+    return math.floor(math.log10(error) + 0.0223)  # an error that would round to 10 moves up a place
 
 
 def with_error(value: float, error: float) -> str:
     """0.9512(2) is 0.9512 with a Monte Carlo standard error of 0.0002."""
-    if not (math.isfinite(value) and 0 < error < math.inf):
+    if not (math.isfinite(value) and 1e-300 < error < math.inf):
         return _plain(value)
-    place = math.floor(math.log10(error) + 0.0223)  # an error that would round to 10 moves up a place
-    digit, exponent = round(error / 10.0**place), math.floor(math.log10(max(abs(value), 10.0**place)))
+    place = _place(error)
+    digit, exponent = round(error / 10.0**place), max(math.floor(math.log10(max(abs(value), error))), place)
     if -6 <= place <= 0 and exponent < 5:
-        return f"{value:.{-place}f}({digit})"
-    return (
-        f"{value / 10.0**exponent:.{exponent - place}f}({digit})e{exponent}" if exponent - place < 6 else _plain(value)
-    )
+        return f"{value:z.{-place}f}({digit})"
+    if exponent - place < 6:
+        return f"{value / 10.0**exponent:z.{exponent - place}f}({digit})e{exponent}"
+    return _plain(value)
 
 
 def _plain(value: float) -> str:
-    return "-" if math.isnan(value) else f"{value:.4g}"
+    return "-" if math.isnan(value) else f"{value:#.4g}".removesuffix(".") if value else "0"
 
 
-def _figure(record: Record, name: str) -> str:
-    return with_error(record[name], record[f"{name}_mcse"])
+def _share(record: Record, name: str) -> str:
+    """Always a decimal of at least three places, to compare with the nominal level."""
+    value, error = record[name], record[f"{name}_mcse"]
+    if not error > 0:
+        return "-" if math.isnan(value) else f"{value:.3f}"
+    places = max(3, -_place(error))
+    return f"{value:.{places}f}({round(error * 10**places)})"
 
 
-def _short(label: str) -> str:
-    return label if len(label) <= _LONGEST_LABEL else f"{label[: _LONGEST_LABEL - 3]}..."
+def true_values(record: Record) -> dict[str, float]:
+    """The parameters of a record's truth."""
+    pairs = ((name, value) for name, value in record.items() if name.startswith("true_"))
+    return {name.removeprefix("true_"): value for name, value in pairs if not math.isnan(value)}
 
 
-def _true_values(record: Record) -> str:
-    values = {name.removeprefix("true_"): value for name, value in record.items() if name.startswith("true_")}
-    return describe_values({name: value for name, value in values.items() if value == value})
+def coverage_differs(record: Record) -> bool:
+    return not math.isnan(record["coverage_all"]) and record["coverage_all"] != record["coverage"]
 
 
-def _estimate_rows(records: Sequence[Record]) -> list[list[str]]:
-    rows = [["n", "method", "bias", "emp. se", "model se", "asym. se", "rmse", "coverage", "width"]]
-    last = None
-    for record in records:
-        estimates = [_figure(record, "bias"), _plain(record["empirical_se"]), _plain(record["model_se"])]
-        estimates += [_plain(record["asymptotic_se"]), _plain(record["rmse"])]
-        method = record["method"] or "-" if record["estimator"] == "mle" else _short(str(record["estimator"]))
-        repeated, last = last == (record["cell"], record["estimator"]), (record["cell"], record["estimator"])
-        shown = [str(record["n"]) * (not repeated), method, *(each * (not repeated) for each in estimates)]
-        rows.append([*shown, _figure(record, "coverage"), _plain(record["width"])])
-    return rows
+def _layout(study: "Study", records: Sequence[Record], subject: str) -> Callable[[Record], tuple[str, Keys]]:
+    """Gives a record's table and row. Rows run over n, unless targets or parameter values are more numerous."""
+    names, values = study.truth_names, [true_values(each) for each in study.headings]
+    varied = [name for name in values[0] if any(each.get(name) != values[0][name] for each in values)]
+    sizes = len({each["n"] for each in records})
+    many_targets = subject == "target" and len({each[subject] for each in records}) > max(_MOST_TARGET_TABLES, sizes)
+    comparable = len(set(names)) == 1 and 0 < len(varied) <= _MOST_PARAMETER_COLUMNS
+    if many_targets or not (comparable and len(values) > sizes**2):
+        varied = []
+
+    def locate(record: Record) -> tuple[str, Keys]:
+        own, label, n = values[record["cell"]], record[subject], str(record["n"])
+        truth = f"{names[record['cell']]}({describe_values({a: b for a, b in own.items() if a not in varied})})"
+        truth, value = truth.removesuffix("()"), {}
+        if subject == "test":
+            label = f"test {label}"
+        elif label not in varied or own[label] != record["truth"]:
+            value = {"truth": "-" if math.isnan(record["truth"]) else f"{record['truth']:.6g}"}
+        if many_targets:
+            return f"n = {n}, from {truth}", {"target": label, **value}
+        if varied:
+            return f"{label}, n = {n}, from {truth}", {f"true {name}": f"{own[name]:.10g}" for name in varied} | value
+        return f"{label}{' = ' + value['truth'] if value else ''}, from {truth}", {"n": n}
+
+    return locate
 
 
-def _notes(records: Sequence[Record]) -> list[str]:
-    notes = []
-    for record in records:
-        parts = [
-            f"{record[name]:,} {text}"
-            for name, text in _PROBLEMS.items()
-            if record[name] and record["estimator"] == "mle"
-        ]
-        if record["used"] != record["ok"] + record["boundary"]:
-            parts.append(f"{record['used']:,} finite estimates used")
-        if parts:
-            notes.append(
-                f"n = {record['n']}{'' if record['estimator'] == 'mle' else ', ' + str(record['estimator'])}: {', '.join(parts)}"
-            )
-        parts = [
-            f"{record[name]:,} {text}"
-            for name, text in (("interval_failed", "failed"), ("unbounded", "unbounded"))
-            if record[name] > 0
-        ]
-        if record["coverage_all"] < record["coverage"]:
-            parts.append(f"coverage over all replicates {_figure(record, 'coverage_all')}")
-        if parts:
-            name = record["method"] if record["estimator"] == "mle" else record["estimator"]
-            notes.append(f"n = {record['n']}, {name} intervals: {', '.join(parts)}")
-    return list(dict.fromkeys(notes))
+def _method(record: Record) -> str:
+    return (record["method"] or "-") if record.get("estimator", "mle") == "mle" else record["estimator"]
 
 
-def sections(study: "Study") -> list[Section]:
-    """One for each truth and target, then one for each truth and test."""
-    found = []
-    for records, key in ((study.records(), "target"), (study.test_records(), "test")):
-        for (_, values), cells in itertools.groupby(
-            records[:_MOST_ROWS], lambda r: (study.truth_names[r["cell"]], _true_values(r))
-        ):
-            by_label: dict[str, list[Record]] = {}
-            for record in cells:
-                by_label.setdefault(record[key], []).append(record)
-            for label, rows in by_label.items():
-                truth = f"{study.truth_names[rows[0]['cell']]}({values})"
-                if key == "target":
-                    title = f"{label} = {rows[0]['truth']:.6g}, from {truth}"
-                    found.append(Section(title, _estimate_rows(rows), {1}, _notes(rows)))
-                else:
-                    table = [
-                        [str(each["n"]), each["method"], _figure(each, "rejection"), f"{each['used']:,}"]
-                        for each in rows
-                    ]
-                    found.append(
-                        Section(f"test {label}, on {truth}", [["n", "method", "rejection", "used"], *table], {1}, [])
-                    )
-        if len(records) > _MOST_ROWS:
-            found[-1].notes.append(f"... and {len(records) - _MOST_ROWS:,} more rows; see records() or to_pandas()")
-    return found
-
-
-def heading(study: "Study") -> str:
-    cells = f"{len(study.headings):,} cell{'s' * (len(study.headings) > 1)}"
+def _estimates(record: Record, repeated: bool, over_all: bool) -> Keys:
+    figures = {"bias": with_error(record["bias"], record["bias_mcse"])}
+    figures |= {header: _plain(record[name]) for name, header in _SPREADS.items()}
+    figures = (dict.fromkeys(figures, "") if repeated else figures) | {"coverage": _share(record, "coverage")}
     return (
-        f"{study.description}: {cells} of {study.reps:,} replicates, {100 * study.confidence_level:.6g}% intervals, "
-        f"seed {study.seed}"
+        figures
+        | ({"cov. all": _share(record, "coverage_all")} if over_all else {})
+        | {"width": _plain(record["width"])}
     )
 
 
-FOOTNOTE = "A digit in brackets is the Monte Carlo standard error, in the last place shown."
+def _problems(record: Record) -> dict[str, list[str]]:
+    """By what they concern: the replicates that need a word."""
+    own = record["estimator"] == "mle"
+    fits = [f"{record[name]:,} {text}" for name, text in _PROBLEMS.items() if record[name] and own]
+    if record["used"] != record["reps"]:
+        fits.append(f"{record['used']:,} finite estimates used")
+    intervals = [f"{record[name]:,} {text}" for name, text in _INTERVAL_PROBLEMS.items() if record[name] > 0]
+    found = {"" if own else f", {record['estimator']}": fits, f", {_method(record)} intervals": intervals}
+    return {about: parts for about, parts in found.items() if parts}
+
+
+def _section(title: str, placed: Placed) -> Section:
+    if len({tuple(keys.values()) for keys, _ in placed}) < len({(r["cell"], k.get("target")) for k, r in placed}):
+        placed = [({"cell": str(record["cell"]), **keys}, record) for keys, record in placed]
+    headers = list(dict.fromkeys(name for keys, _ in placed for name in keys))
+    labels = [*headers, *(each for keys, record in placed for each in (*keys.values(), _method(record)))]
+    shown, notes = abbreviate(labels)
+    over_all = any("target" in record and coverage_differs(record) for _, record in placed)
+    if over_all:
+        notes.append("cov. all: coverage over all replicates, where one without an estimate is a miss")
+    rows, last_keys, last_estimator = [], None, None
+    for keys, record in placed:
+        if "test" in record:
+            figures = {"rejection": _share(record, "rejection"), "used": f"{record['used']:,}"}
+        else:
+            figures = _estimates(record, (keys, record["estimator"]) == (last_keys, last_estimator), over_all)
+            where = ", ".join(f"{name} = {value}" for name, value in keys.items() if name != "truth")
+            notes += [f"{where}{about}: {', '.join(parts)}" for about, parts in _problems(record).items()]
+        leading = [shown[keys[name]] if name in keys and keys != last_keys else "" for name in headers]
+        rows.append([*leading, shown[_method(record)], *figures.values()])
+        last_keys, last_estimator = keys, record.get("estimator")
+    text_columns = {at for at, name in enumerate([*headers, "method"]) if name in ("target", "method")}
+    header = [*(shown[name] for name in headers), "method", *figures]
+    return Section(title, [header, *rows], len(headers) + 1, text_columns, list(dict.fromkeys(notes)))
+
+
+def _tables(study: "Study", records: Sequence[Record], subject: str) -> list[Section]:
+    locate = _layout(study, records, subject)
+    by_title: dict[str, Placed] = {}
+    for record in records[:_MOST_ROWS]:
+        title, keys = locate(record)
+        by_title.setdefault(title, []).append((keys, record))
+    found = [_section(title, placed) for title, placed in by_title.items()]
+    if hidden := records[_MOST_ROWS:]:
+        troubled = sum(subject == "target" and bool(_problems(each)) for each in hidden)
+        warning = f", {troubled:,} of them with boundary or failed fits or intervals" * bool(troubled)
+        where = "records() or to_pandas()" if subject == "target" else "test_records()"
+        found.append(paragraph(f"... and {len(hidden):,} more rows{warning}; see {where}"))
+    return found
+
+
+def _sections(study: "Study") -> list[Section]:
+    cells = f"{len(study.headings):,} cell{'s' * (len(study.headings) > 1)}"
+    heading = (
+        f"{study.description}: {cells} of {study.reps:,} replicate{'s' * (study.reps > 1)}, "
+        f"{100 * study.confidence_level:.10g}% intervals, seed {study.seed}"
+    )
+    tables = [*_tables(study, study.records(), "target"), *_tables(study, study.test_records(), "test")]
+    return [paragraph(heading), *tables, paragraph(_FOOTNOTE)]
 
 
 def describe(study: "Study") -> str:
-    lines = textwrap.wrap(heading(study), WIDTH)
-    for section in sections(study):
-        lines += ["", *textwrap.wrap(section.title, WIDTH), *_fitted(section)]
-        lines += [
-            line
-            for note in section.notes
-            for line in textwrap.wrap(note, WIDTH, initial_indent="  ", subsequent_indent="    ")
-        ]
-    return "\n".join([*lines, "", FOOTNOTE])
+    return as_text(_sections(study))
 
 
-def _fitted(section: Section) -> list[str]:
-    """A table that is too wide, as it can be with extreme units, is continued underneath."""
-    lines = aligned(section.rows, section.text_columns)
-    if max(map(len, lines)) <= WIDTH:
-        return lines
-    halves = [row[:-3] for row in section.rows], [row[:2] + row[-3:] for row in section.rows]
-    return [line for half in halves for line in aligned(half, section.text_columns)]
+def describe_html(study: "Study") -> str:
+    return as_html(_sections(study))
