@@ -7,17 +7,19 @@ a hash of all the source that it was built from, carries a checksum, and appears
 import contextlib
 import ctypes
 import functools
+import glob
 import hashlib
 import importlib
 import importlib.metadata
 import logging
 import os
 import re
+import sys
 import threading
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import llvmlite.binding as llvm
 import platformdirs
@@ -27,6 +29,9 @@ _IMPORT = re.compile(r"^from (fastmle[\w.]*) import (\w*)", re.MULTILINE)
 # Numba's calling convention: places for a result and an exception, then the block and the argument.
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
 _lock = threading.Lock()
+if sys.platform != "win32":
+    # A child forked while another thread compiles would inherit the lock held, and LLVM half changed.
+    os.register_at_fork(before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release)
 
 
 class Kernel(NamedTuple):
@@ -116,15 +121,27 @@ def _compile(kernel: Kernel, split: bool, symbol: str, path: Path) -> bytes:
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    with atomic_file(path) as file:
+        file.write(content)
+
+
+@contextlib.contextmanager
+def atomic_file(path: Path) -> Iterator[BinaryIO]:
     """Readers see the old file or the whole new one, whatever happens to this process or the disk."""
     draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
     try:
         with draft.open("xb") as file:
-            file.write(content)
+            yield file
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
     finally:
+        draft.unlink(missing_ok=True)
+
+
+def remove_drafts(path: Path) -> None:
+    """Those that a killed writer left."""
+    for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 32}"):
         draft.unlink(missing_ok=True)
 
 

@@ -3,6 +3,7 @@
 import importlib
 import math
 import operator
+import pickle
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,34 +14,38 @@ from fastmle.fitting.fit import fit_plan
 from fastmle.fitting.result import Fit
 from fastmle.models import arguments
 from fastmle.models.distribution import Distribution
+from fastmle.models.family import Family
 from fastmle.models.model import element_labels
 from fastmle.models.sources import Source
 from fastmle.study import summary, table
-from fastmle.study.cells import Cell, Frozen
-from fastmle.study.design import sources
+from fastmle.study.cells import Frozen
+from fastmle.study.design import Design, sources
+from fastmle.study.reported import given_targets
 from fastmle.study.summary import Record, Tallies
-from fastmle.study.truths import Censoring
 
 _MOST_TRUE_ELEMENTS = 32  # a larger array parameter gets no true_ columns; its values are the rows' `truth`
+_WITH_CODE = ("_cells", "_censoring", "_targets")
 
 
 class Study:
     """The summaries of a simulation. Any replicate can be drawn again from its seed."""
 
-    def __init__(
-        self,
-        cells: Sequence[Cell],
-        censoring: Censoring,
-        tallies: Sequence[Tallies],
-        kept: Mapping[int, np.ndarray],
-        *,
-        reps: int,
-        seed: int,
-        confidence_level: float,
-        information: str,
-    ) -> None:
-        self._cells, self._censoring, self._tallies, self._kept = cells, censoring, tallies, kept
-        self.reps, self.seed, self.confidence_level, self.information = reps, seed, confidence_level, information
+    def __init__(self, design: Design, tallies: Sequence[Tallies], kept: Mapping[int, np.ndarray]) -> None:
+        self._cells, self._censoring, self._tallies, self._kept = design.cells, design.censoring, tallies, kept
+        self._targets = {group.job.family: given_targets(group.job, design.options) for group in design.groups}
+        self.reps, self.seed = design.reps, design.seed
+        self.confidence_level, self.information = design.options.confidence_level, design.options.information
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Generators and targets may be lambdas, which plain pickle refuses."""
+        import cloudpickle
+
+        state = vars(self).copy()
+        state["code"] = cloudpickle.dumps({name: state.pop(name) for name in _WITH_CODE if name in state})
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(pickle.loads(state.pop("code")), **state)
 
     @property
     def description(self) -> str:
@@ -79,28 +84,47 @@ class Study:
 
         return pandas.DataFrame(self.records())
 
-    def _source(self, cell: Any) -> Source:
-        chosen = self._cells[arguments.count("cell", cell, 0, len(self._cells) - 1)]
-        return next(sources([chosen], self.seed, self._censoring))
+    def save(self, path: Any) -> None:
+        """Writes a file for `fm.load`. It holds no code, and replaces any file at the path in one step."""
+        importlib.import_module("fastmle.study.storage").save(self, path)
+
+    def target(self, label: str, cell: Any = 0) -> Any:
+        """What was given for the target that a cell's records call `label`, for `Fit.delta` and the like."""
+        given = self._given_targets(self._index(cell))
+        return given[arguments.choice("target", label, given)]
+
+    def _index(self, cell: Any) -> int:
+        return arguments.count("cell", cell, 0, len(self._cells) - 1)
+
+    def _given_targets(self, at: int) -> Mapping[str, Any]:
+        return self._targets[self._cells[at].model]
+
+    def _origin(self, cell: Any) -> tuple[Family, Source]:
+        """The family fitted, and the source of the data."""
+        chosen = self._cells[self._index(cell)]
+        return chosen.model, next(sources([chosen], self.seed, self._censoring))
+
+    def _kept_columns(self, at: int, family: Family) -> np.ndarray:
+        return self._kept[at]
 
     def sample(self, replicate: Any, cell: Any = 0) -> Any:
         """That replicate's data, drawn again; for a censored study, (data, censored)."""
-        samples = self._source(cell).take(arguments.count("replicate", replicate, 0, self.reps - 1), 1)
+        samples = self._origin(cell)[1].take(arguments.count("replicate", replicate, 0, self.reps - 1), 1)
         data = samples.values.reshape(samples.model.sample_shape(samples.n))
         return data if samples.censored is None else (data, samples.censored[0] > 0)
 
     def replicates(self, cell: Any = 0) -> Fit:
         """A batch fit of every replicate of a cell."""
-        source = self._source(cell)
+        family, source = self._origin(cell)
         if not self._kept:
             raise ValueError("the replicates were not kept; run the study again with keep=True and rng=study.seed")
-        plan = fit_plan(self._cells[int(cell)].model, source.kind, "newton", self.information, None)
-        return Fit(plan, source, self._kept[int(cell)], (self.reps,))
+        plan = fit_plan(family, source.kind, "newton", self.information, None)
+        return Fit(plan, source, self._kept_columns(int(cell), family), (self.reps,))
 
     def regenerate(self, cell: int, count: int) -> Fit:
         """A batch fit of a cell's first replicates, drawn again: all of them, or `count` if that is fewer."""
-        source, count = self._source(cell), min(count, self.reps)
-        plan = fit_plan(self._cells[cell].model, source.kind, "newton", self.information, None)
+        (family, source), count = self._origin(cell), min(count, self.reps)
+        plan = fit_plan(family, source.kind, "newton", self.information, None)
         return Fit(plan, source, batches.run(plan, source, count, None), (count,))
 
     def plot(self, kind: str, target: Any = None, **options: Any) -> Any:
@@ -111,7 +135,8 @@ class Study:
         return table.describe_html(self)
 
     def __repr__(self) -> str:
-        return table.describe(self)
+        # Labels may come from a stranger's file, and control characters would drive the terminal.
+        return "".join(each if each.isprintable() or each == "\n" else "?" for each in table.describe(self))
 
 
 def _name(truth: Any) -> str:

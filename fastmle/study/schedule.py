@@ -1,65 +1,90 @@
-"""Hands chunks to an executor, a bounded number at a time, and takes their results in order."""
+"""Hands chunks to a pool, a bounded number at a time, and takes their results in order."""
 
 import collections
-import time
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
-from typing import Any
+import warnings
+from collections.abc import Callable
+from concurrent.futures import BrokenExecutor, ThreadPoolExecutor
+from typing import Any, Protocol
 
+from fastmle.models import arguments
 from fastmle.study.design import Design
-from fastmle.study.job import Chunk, Job
 from fastmle.study.ledger import Ledger
+from fastmle.study.tasks import Outcome, Task, run_task, take, work
 
-Task = list[tuple[Job, Chunk]]
-_TASK_SECONDS = 0.02
-
-
-def run_task(task: Task) -> tuple[list[Any], float]:
-    """The chunks' results, and the time that they took."""
-    start = time.perf_counter()
-    return [job.run(chunk) for job, chunk in task], time.perf_counter() - start
+_TASKS_A_WORKER = 3
 
 
-def _work(chunk: Chunk) -> int:
-    return chunk.count * (chunk.source.n + 16)
+class Pool(Protocol):
+    @property
+    def size(self) -> int:
+        """The tasks that it runs at once."""
+
+    @property
+    def task_seconds(self) -> float:
+        """Long enough to hide the cost of handing a task out."""
+
+    def submit(self, task: Task) -> Callable[[], Outcome]:
+        """Gives a function that waits for the outcome."""
+
+    def close(self, finished: bool) -> None:
+        """Drops the tasks that are left."""
 
 
-def _take(chunks: Iterator[tuple[Job, Chunk]], work: float) -> Task:
-    task: Task = []
-    for pair in chunks:
-        task.append(pair)
-        if (work := work - _work(pair[1])) <= 0:
-            break
-    return task
+class Threads:
+    task_seconds = 0.02
+
+    def __init__(self, design: Design, size: int) -> None:
+        self._jobs = [group.job for group in design.groups]
+        self.size, self._executor = size, ThreadPoolExecutor(size, "fastmle")
+        for job in self._jobs:
+            job.program.busy = True
+
+    def submit(self, task: Task) -> Callable[[], Outcome]:
+        return self._executor.submit(run_task, task).result
+
+    def close(self, finished: bool) -> None:
+        for job in self._jobs:
+            job.cancel()
+        # An interrupt does not wait for a thread that is compiling, or inside a user's function.
+        self._executor.shutdown(wait=finished, cancel_futures=True)
 
 
-def run(design: Design, ledger: Ledger, workers: int, report: Callable[[int], None]) -> None:
-    """`report` is told the number of replicates done, in this thread."""
-    chunks, done = design.chunks(list(ledger.done)), sum(ledger.done)
-    left = sum((design.reps - each) * (cell.n + 16) for cell, each in zip(design.cells, ledger.done, strict=True))
-    pending: collections.deque[tuple[Task, Future[Any]]] = collections.deque()
-    speed = 0.0
-    pool = ThreadPoolExecutor(workers, "fastmle")
-    for group in design.groups:
-        group.job.program.busy = True
+def run(design: Design, ledger: Ledger, executor: Any, workers: int | None, report: Callable[[int], None]) -> None:
+    """Does what the ledger lacks. `report` is told the number of replicates done, in this thread."""
+    if executor is not None:
+        from fastmle.study.remote import Remote
+
+        try:
+            return _run(design, ledger, Remote(executor, workers), report)
+        except BrokenExecutor as error:
+            # A process pool that loses one worker takes no more tasks.
+            message = f"the executor broke, so the study goes on in this process, with the same results: {error}"
+            warnings.warn(message, RuntimeWarning, stacklevel=3)
+            workers = None
+    return _run(design, ledger, Threads(design, arguments.workers(workers)), report)
+
+
+def _run(design: Design, ledger: Ledger, pool: Pool, report: Callable[[int], None]) -> None:
+    counts = [each.done for each in ledger.entries]
+    chunks, done = design.chunks(counts), sum(counts)
+    left = sum(work(design.reps - count, cell.n) for cell, count in zip(design.cells, counts, strict=True))
+    pending: collections.deque[tuple[Task, int, Callable[[], Outcome]]] = collections.deque()
+    speed, total = 0.0, design.reps * len(counts)
     try:
-        while True:
+        if done:
+            report(done)
+        while done < total:
             # Tasks grow with the measured speed, and shrink at the end so that workers finish together.
-            while len(pending) < 3 * workers and (
-                task := _take(chunks, min(speed * _TASK_SECONDS, left / (2 * workers)))
-            ):
-                pending.append((task, pool.submit(run_task, task)))
-                left -= sum(_work(chunk) for _, chunk in task)
-            if not pending:
-                return
-            task, future = pending.popleft()
-            results, seconds = future.result()
-            speed = sum(_work(chunk) for _, chunk in task) / seconds
+            while left and len(pending) < _TASKS_A_WORKER * (size := pool.size):
+                task, taken = take(chunks, min(speed * pool.task_seconds, left / (2 * size)))
+                pending.append((task, taken, pool.submit(task)))
+                left -= taken
+            task, taken, wait = pending.popleft()
+            results, seconds = wait()
+            speed = taken / seconds
             for (_, chunk), result in zip(task, results, strict=True):
                 ledger.add(chunk, *result)
                 done += chunk.count
             report(done)
     finally:
-        for group in design.groups:
-            group.job.cancel()
-        pool.shutdown(cancel_futures=True)
+        pool.close(finished=done == total)

@@ -1,7 +1,8 @@
 """`simulate`: how the maximum-likelihood estimate behaves, for a model and a sample size."""
 
+import contextlib
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -14,6 +15,9 @@ from fastmle.study.ledger import Ledger
 from fastmle.study.progress import reporter
 from fastmle.study.result import Study
 from fastmle.study.summary import Tallies
+
+if TYPE_CHECKING:
+    from fastmle.study.checkpoints import Checkpoint
 
 MAX_REPS = 10**13
 MAX_KEPT_BYTES = 2**33
@@ -35,6 +39,8 @@ def simulate(
     censoring: Any = None,
     keep: bool = False,
     workers: int | None = None,
+    executor: Any = None,
+    checkpoint: Any = None,
     progress: Any = None,
 ) -> Study:
     """Draws `reps` samples of size `n` from each truth, fits each, and summarises the fits.
@@ -50,7 +56,9 @@ def simulate(
     information: "observed", "expected" or "sandwich", for the standard errors.
     censoring: a time, or a distribution of independent censoring times.
     keep: whether to store every replicate's fit, for `study.replicates()`.
-    workers: threads; by default, the cores that this process may use.
+    workers: threads; by default, the cores that this process may use. With an executor, the tasks it runs at once.
+    executor: a Dask `Client` or a `concurrent.futures.Executor` to run on. The results are the same to the bit.
+    checkpoint: the path of a file that keeps the progress. The same call resumes from it, and more `reps` extend it.
     progress: None (a bar once a run is long, on a terminal or notebook), a bool, or f(done, total).
     """
     cells = read_cells(truth, n, model)
@@ -66,17 +74,32 @@ def simulate(
         arguments.choice("information", information, plans.INFORMATIONS),
         bool(keep),
     )
-    threads = arguments.workers(workers)
-    design = Design(cells, reps, arguments.seed(rng), read_censoring(censoring, cells), options)
+    workers = None if workers is None else arguments.workers(workers)
+    if executor is not None and not hasattr(executor, "submit"):
+        raise TypeError(f"executor must be a Dask Client or a concurrent.futures.Executor, not {executor!r}")
+    stored = None if checkpoint is None else _open_checkpoint(checkpoint)
+    seed = arguments.seed(stored.seed if stored and rng is None else rng)
+    design = Design(cells, reps, seed, read_censoring(censoring, cells), options)
     ledger = Ledger(design)
-    with reporter(progress, reps * len(cells)) as report:
-        schedule.run(design, ledger, threads, report)
+    saving = stored.following(design, ledger) if stored else contextlib.nullcontext(lambda: None)
+    with saving as save_if_due, reporter(progress, reps * len(cells)) as report:
+
+        def on_progress(done: int) -> None:
+            save_if_due()
+            report(done)
+
+        schedule.run(design, ledger, executor, workers, on_progress)
     tallies = [
         Tallies(indices, job.rows, job.test_rows, np.array([ledger.sums(at) for at in indices]), truths, errors)
         for job, indices, truths, errors in design.groups
     ]
-    settings = {"confidence_level": options.confidence_level, "information": options.information}
-    return Study(cells, design.censoring, tallies, ledger.kept, reps=reps, seed=design.seed, **settings)  # type: ignore[arg-type]
+    return Study(design, tallies, ledger.kept)
+
+
+def _open_checkpoint(path: Any) -> "Checkpoint":
+    from fastmle.study.checkpoints import Checkpoint
+
+    return Checkpoint(path)
 
 
 def _labelled(name: str, given: Any) -> dict[str, Any]:
