@@ -1,0 +1,168 @@
+"""Starts for the climbs. Given the MA part the rest is nearly a regression, so the MA part is what is searched.
+
+The first starts are the peaks of the approximate profile likelihood of the first MA coordinate, which for q = 1 is the
+whole search. Each later one is the best of a few points spread over all the MA coordinates.
+"""
+
+import math
+
+from fastmle.kernels.jit import Block, Mask, Number, Pointer, inline, kernel
+from fastmle.kernels.lanes import floor, sqrt, where
+from fastmle.kernels.linalg import copy, copy_where, fill
+from fastmle.kernels.maths import INF, NAN, exp, log, sin
+from fastmle.kernels.memory import number, offset
+from fastmle.kernels.newton import is_free
+from fastmle.models.arma.layout import MOST_GRID_POINTS, PEAKS, TILE
+from fastmle.models.arma.polynomials import GRAM, GRID, PRESAMPLES, SUMMARY, WORK, orders, region, solve_yule_walker
+from fastmle.models.arma.streams import LATENT, orthogonalise, product, series, set_latent
+from fastmle.models.gaussian_kernels import datum, finish_preparing
+
+_SPACING = 0.4  # of the grid, in atanh
+_LEAST_SIDE = 6
+_CANDIDATES = 8
+
+
+@kernel
+def prepare(b: Block, _: int) -> None:
+    mean, pivot = b.k - 2, datum(b, 0)
+    total = squares = number(b, 0.0)
+    for t in range(b.n):
+        total += datum(b, t) - pivot
+    centre = pivot + total / b.n if is_free(b, mean) else number(b, b.fixed[mean])
+    constant = pivot == centre
+    for t in range(b.n):
+        gap = datum(b, t) - centre
+        squares += gap * gap
+        constant &= gap == 0.0
+    region(b, SUMMARY)[0], region(b, SUMMARY)[1] = centre, where(constant, 1.0, squares / b.n)
+    finish_preparing(b, constant & is_free(b, mean + 1))
+
+
+@kernel
+def _regress(b: Block) -> tuple[Number, Number]:
+    """Moves the mean to its best value. Returns the log-determinant and the standardised sum of squares."""
+    q, gram, presamples = orders(b)[1], region(b, GRAM), region(b, PRESAMPLES)
+    log_determinant = orthogonalise(b)
+    squares = gram[q * (q + 2) + q]
+    if is_free(b, b.k - 2):
+        cross = gram[(q + 1) * (q + 2) + q]
+        shift = cross / gram[(q + 1) * (q + 2) + q + 1]
+        b.theta[b.k - 2] += shift * sqrt(b.theta[b.k - 1])
+        squares -= shift * cross
+        for j in range(q):
+            presamples[q * q + j] -= shift * presamples[(q + 1) * q + j]
+    return log_determinant, squares
+
+
+@kernel
+def _complete(b: Block) -> Number:
+    """Sets the other coordinates to suit the MA ones, and returns the log-likelihood there, up to a constant."""
+    p, q = orders(b)
+    mean, variance = p + q, p + q + 1
+    b.theta[mean] = region(b, SUMMARY)[0]
+    b.theta[variance] = region(b, SUMMARY)[1] if is_free(b, variance) else number(b, b.fixed[variance])
+    for j in range(p):
+        b.theta[j] = 0.0 if is_free(b, j) else b.fixed[j]
+    if p and is_free(b, 0):
+        _regress(b)
+        covariances, latent = region(b, WORK), series(b, q, LATENT)
+        fill(covariances, number(b, 0.0), p + 1)
+        for first in range(0, b.n + q, TILE):
+            count = min(TILE, b.n + q - first)
+            set_latent(b, q, first, count)
+            for lag in range(p + 1):
+                covariances[lag] += product(b, latent, offset(latent, -lag), count)
+        solve_yule_walker(b, covariances)
+    log_determinant, squares = _regress(b)
+    if is_free(b, variance):
+        ratio = where(squares > 0.0, squares / b.n, 1.0)
+        b.theta[variance] *= ratio
+        squares = b.n * log(ratio)
+    height = -0.5 * (log_determinant + squares)
+    return where(height == height, height, -INF)
+
+
+@inline
+def _grid_point(b: Block, index: int) -> Pointer:
+    return offset(region(b, GRID), index * (b.k + 1))
+
+
+@inline
+def _reach(b: Block) -> float:
+    """In atanh: the likelihood has features as near to a unit root as 1 / n."""
+    return 0.5 * log(2.0 * b.n + 2.0)
+
+
+@inline
+def _side(b: Block) -> int:
+    """The grid's points on each side of zero. The last is all but on the edge."""
+    return min(max(_LEAST_SIDE, int(_reach(b) / _SPACING)) + 1, MOST_GRID_POINTS // 2 - 1)
+
+
+@kernel
+def _scan(b: Block) -> None:
+    p, q = orders(b)
+    side = _side(b)
+    for index in range(2 * side + 1):
+        steps = abs(index - side)
+        # From this near the edge, the solver tells a ray from a way back inside within a few passes.
+        gap = 2.0 / (1.0 + exp(2.0 * _reach(b) * steps / (side - 1))) if steps < side else 2e-5 / sqrt(float(b.n))
+        fill(offset(b.theta, p), number(b, 0.0), q)
+        b.theta[p] = 1.0 - gap if index > side else gap - 1.0
+        _grid_point(b, index)[0] = _complete(b)
+        copy(b.theta, offset(_grid_point(b, index), 1), b.k)
+
+
+@kernel
+def _next_peak(b: Block, below: Number) -> Number:
+    """Moves theta to the highest peak under a height. Returns its height, or -INF if there is none."""
+    last, best = 2 * _side(b), number(b, -INF)
+    for index in range(last + 1):
+        height = _grid_point(b, index)[0]
+        better: Mask = (height > best) & (height < below)
+        better &= (height >= _grid_point(b, max(index - 1, 0))[0]) & (height >= _grid_point(b, min(index + 1, last))[0])
+        best = where(better, height, best)
+        copy_where(better, offset(_grid_point(b, index), 1), b.theta, b.k)
+    return best
+
+
+@kernel
+def _choose_peak(b: Block, rank: int) -> None:
+    top = height = number(b, INF)
+    for at in range(rank + 1):
+        height = _next_peak(b, height)
+        top = top if at else height
+    # The grid can miss a peak's top by a few hundredths for each observation. A NaN start costs its climb nothing.
+    depth = INF if b.restriction_count or b.prior else 3.0 + 0.03 * b.n
+    b.theta[b.k - 3] = where(top - height < depth, b.theta[b.k - 3], NAN)
+
+
+@kernel
+def _choose_spread(b: Block, group: int) -> None:
+    """A Kronecker sequence, bent towards the edges, where the extra maxima crowd."""
+    p, q = orders(b)
+    kept, best = offset(_grid_point(b, MOST_GRID_POINTS - 1), 1), number(b, -INF)
+    fill(kept, number(b, NAN), b.k)
+    for index in range(group * _CANDIDATES, (group + 1) * _CANDIDATES):
+        for j in range(q):
+            turns = 0.5 + index * exp((j + 1.0) / (q + 1.0))
+            b.theta[p + j] = 0.98 * sin(math.pi * (turns - floor(turns) - 0.5))
+        height = _complete(b)
+        copy_where(height > best, b.theta, kept, b.k)
+        best = where(height > best, height, best)
+    copy(kept, b.theta, b.k)
+
+
+@kernel
+def start(b: Block, index: int) -> None:
+    p, q = orders(b)
+    if not (q and is_free(b, p)):
+        for j in range(p, p + q):
+            b.theta[j] = b.fixed[j]
+        _complete(b)
+    elif index < PEAKS:
+        if index == 0:
+            _scan(b)
+        _choose_peak(b, index)
+    else:
+        _choose_spread(b, index - PEAKS)

@@ -1,0 +1,76 @@
+"""Each coordinate is a Bernoulli probability, at one node of a heap. The statistics are the nodes' counts."""
+
+import math
+
+from fastmle.kernels.jit import Block, Number, inline, kernel
+from fastmle.kernels.lanes import where
+from fastmle.kernels.layout import LANES
+from fastmle.kernels.linalg import fill
+from fastmle.kernels.maths import log, log1p
+from fastmle.kernels.memory import as_floats, number, offset, width
+
+_SHORT = 1e-3
+# The data say nothing of how an empty node divides. This count on each side picks one half, where it costs nothing.
+_FAINT, _LOG_4 = 1e-9, math.log(4)
+
+
+@inline
+def _halves(b: Block, j: int) -> tuple[Number, Number]:
+    return b.statistics[2 * j + 1], b.statistics[2 * j + 2]
+
+
+@inline
+def _count(b: Block, weighted: bool) -> None:
+    counts, codes, weights = as_floats(offset(b.statistics, b.k)), as_floats(b.x), as_floats(b.weight)
+    fill(b.statistics, number(b, 0.0), 2 * b.k + 1)
+    for at in range(b.rows * LANES):
+        counts[int(codes[at]) * width(b) + at % width(b)] += weights[at] if weighted else 1.0
+    for j in range(b.k - 1, -1, -1):
+        lower, upper = _halves(b, j)
+        b.statistics[j] = lower + upper
+    b.total[0] = b.events[0] = b.statistics[0]
+
+
+@kernel
+def prepare(b: Block, _: int) -> None:
+    _count(b, False)
+
+
+@kernel
+def prepare_weighted(b: Block, _: int) -> None:
+    _count(b, True)
+
+
+@kernel
+def start(b: Block, _: int) -> None:
+    """The closed form, but short of an edge, since profiles set out from the near end of the ray to it."""
+    for j in range(b.k):
+        lower, upper = _halves(b, j)
+        lower, upper = where(lower > 0.0, lower, _SHORT * upper), where(upper > 0.0, upper, _SHORT * lower)
+        b.theta[j] = where(b.statistics[j] > 0.0, lower / (lower + upper), 0.5)
+
+
+@kernel
+def evaluate(b: Block, _: int) -> None:
+    fill(b.hessian, number(b, 0.0), b.k * b.k)
+    b.loglik[0] = 0.0
+    for j in range(b.k):
+        share, (lower, upper) = b.theta[j], _halves(b, j)
+        faint = where(b.statistics[j] > 0.0, 0.0, _FAINT)
+        lower, upper = lower + faint, upper + faint
+        b.unit[j] = share * (1.0 - share)
+        b.loglik[0] += lower * log(share) + upper * log1p(-share) + faint * _LOG_4
+        b.gradient[j] = lower * (1.0 - share) - upper * share
+        b.hessian[j * b.k + j] = -(lower + upper) * b.unit[j]
+
+
+@kernel
+def information(b: Block, _: int) -> None:
+    expected = offset(b.statistics, 2 * b.k + 1)
+    fill(b.fisher, number(b, 0.0), b.k * b.k)
+    expected[0] = b.total[0]
+    for j in range(b.k):
+        share = b.theta[j]
+        expected[2 * j + 1], expected[2 * j + 2] = expected[j] * share, expected[j] * (1.0 - share)
+        b.unit[j] = share * (1.0 - share)
+        b.fisher[j * b.k + j] = expected[j] * b.unit[j]

@@ -1,0 +1,1 @@
+"""Geometric Brownian motion, observed at equal steps."""
