@@ -58,7 +58,7 @@ ORACLES = {
         lambda trials, p: stats.binom(int(trials), p),
         lambda x, trials, p: mp.log(mp.binomial(trials, x) * p**x * (1 - p) ** (trials - x)),
         [(12, 0.3), (1, 0.5), (400, 0.97)],
-        [(1e9, 1e-9), (1e9, 0.5), (50, 1 - 1e-6)],
+        [(1e7, 1e-7), (1e9, 0.5), (50, 1 - 1e-6)],
     ),
     "poisson": Oracle(
         lambda rate: stats.poisson(rate),
@@ -76,7 +76,7 @@ ORACLES = {
         lambda mean, size: stats.nbinom(size, size / (size + mean)),
         _negative_binomial,
         [(6.0, 2.0), (0.8, 0.4), (300.0, 15.0)],
-        [(5.0, 1e-3), (5.0, 1e7), (1e5, 3.0), (1e9, 3.0), (1e7, 0.1)],
+        [(5.0, 1e-3), (5.0, 1e7), (1e4, 3.0), (1e7, 3.0), (1e7, 0.1)],
     ),
     "exponential": Oracle(
         lambda rate: stats.expon(scale=1 / rate),

@@ -100,7 +100,8 @@ def _outer(node: Node, a: Node) -> Node:
         case "log_ndtr":
             return apply("normal_hazard", a)
         case "normal_hazard":
-            return -node * (a + node)
+            # The sum cancels far out; the product is 1 - 1/a^2 there, so either branch keeps seven digits.
+            return -apply("where", a < -1e4, 1, node * (a + node))
         case "log1p_ratio" | "expm1_ratio":
             return apply(node.op, a, value=node.value + 1)
         case "polynomial":

@@ -4,7 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 
-from fastmle.codegen.graph import REDUCTIONS, Node, apply, make, rewrite, substitute, walk
+from fastmle.codegen.graph import CONDITIONS, REDUCTIONS, Node, apply, as_number, make, rewrite, substitute, walk
 from fastmle.codegen.separate import ALL, EVENTS
 from fastmle.codegen.special import lower
 
@@ -56,8 +56,10 @@ class Writer:
 
     def lines(self, assignments: Sequence[tuple[str, Node]]) -> list[str]:
         """A row node is assigned inside a loop; its destination may use `row`."""
-        roots = [apply("keep", node, value=place) if _IN_LOOP in place else node for place, node in assignments]
-        roots = _share_divisions(lower(substitute(roots, self._names)))
+        # Memory holds numbers only, so a condition is stored as 0 or 1.
+        roots = [apply("keep", as_number(n), value=at) if _IN_LOOP in at else as_number(n) for at, n in assignments]
+        names = {node: name > 0 if node.op in CONDITIONS else name for node, name in self._names.items()}
+        roots = _share_divisions(lower(substitute(roots, names)))
         order = walk(roots)
         self._uses = Counter([*roots, *(each for node in order for each in node.arguments)])
         self._uses.update(each for node in order if node.row for each in node.arguments if not each.row)

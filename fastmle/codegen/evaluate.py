@@ -26,13 +26,22 @@ class Evaluator:
                 elif node.op == "polynomial":
                     done[node] = np.polyval(node.value[::-1], arguments[0])
                 elif arguments:
-                    done[node] = _by_scipy(node.op, *arguments)
+                    done[node] = _by_scipy(node, *arguments)
                 else:
                     done[node] = node.value if node.op == "const" else values[node.value]
         return [done[root] for root in self._roots]
 
 
-def _by_scipy(op: str, *arguments: Any) -> Any:
+def _by_scipy(node: Node, *arguments: Any) -> Any:
     from scipy import special
 
-    return special.ndtri(*arguments) if op == "ndtri" else np.log(special.gammaincc(*arguments[:2]))
+    if node.op == "ndtri":
+        return special.ndtri(*arguments)
+    assert node.value == 0, "only kernels differentiate the incomplete gamma function in its shape"
+    a, x, front = arguments[:3]
+    tail, fraction = special.gammaincc(a, x), np.inf
+    # Where the tail underflows, a few terms of its continued fraction (DLMF 8.9.2) are exact to rounding.
+    for i in range(12, 0, -1):
+        fraction = x + (2 * i - 1) - a + i * (a - i) / fraction
+    far = np.where(x < np.inf, front - np.log(fraction), -np.inf)
+    return np.where(tail > 0.5, np.log1p(-special.gammainc(a, x)), np.where(tail < 1e-290, far, np.log(tail)))

@@ -130,6 +130,10 @@ def apply(op: str, *operands: Operand, value: Any = None) -> Node:
     return make(op, arguments, value)
 
 
+def as_number(node: Node) -> Node:
+    return apply("where", node, 1, 0) if node.op in CONDITIONS else node
+
+
 def _negated(node: Node) -> Node | None:
     """What the node is the negative of, if it is written with a sign."""
     if node.op == "const" and node.value < 0:

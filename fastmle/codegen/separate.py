@@ -40,10 +40,29 @@ Term = tuple[tuple[Node, int], ...]
 Form = dict[Term, Node]
 
 
+def _without_cancelling(node: Node) -> Node:
+    if node.op == "sub" and ONE in node.arguments and (other := _beside_one(node)).op == "exp":
+        return apply("expm1", *other.arguments) * (-1 if node.arguments[0] is ONE else 1)
+    if node.op != "log":
+        return node
+    inner = node.arguments[0]
+    if inner.op == "add" and ONE in inner.arguments:
+        return apply("log1p", _beside_one(inner))
+    return apply("log1p", -inner.arguments[1]) if inner.op == "sub" and inner.arguments[0] is ONE else node
+
+
+def _beside_one(node: Node) -> Node:
+    return node.arguments[node.arguments[0] is ONE]
+
+
 def split_logs(roots: Sequence[Node], positive: bool, log_x: Node = LOG_X, pivot: Node = PIVOT) -> list[Node]:
-    """Takes exponentials out of the log of a product, and powers of x too if x is positive."""
+    """Takes exponentials out of the log of a product, and powers of x too if x is positive.
+
+    It also turns the textbook log(1 + y) and exp(y) - 1 into forms that neither cancel nor overflow.
+    """
 
     def rule(node: Node) -> Node:
+        node = _without_cancelling(node)
         if node.op == "log1p" and node.arguments[0].op == "exp":
             return apply("softplus", node.arguments[0].arguments[0])
         if node.op != "log" or not node.row:

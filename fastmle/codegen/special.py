@@ -84,8 +84,18 @@ def tanh(a: Node) -> Node:
 
 def arcsinh(a: Node) -> Node:
     size = apply("where", a < 0, -a, a)
-    magnitude = apply("log1p", size + size * (size / (1 + apply("sqrt", 1 + size * size))))
+    excess = apply("where", size < 1e100, size / (1 + apply("sqrt", 1 + size * size)), 1)
+    magnitude = apply("log1p", size + size * excess)
     return apply("where", a < 0, -magnitude, magnitude)
+
+
+def erfc(a: Node) -> Node:
+    return 2 * apply("exp", apply("log_ndtr", -math.sqrt(2) * a))
+
+
+def erf(a: Node) -> Node:
+    series = (2 / math.sqrt(math.pi) * (-1) ** j / (math.factorial(j) * (2 * j + 1)) for j in range(8))
+    return apply("where", a * a < 0.01, a * _polynomial(a * a, series), 1 - erfc(a))
 
 
 def _stirling_series(x: Node, order: int) -> Node:

@@ -9,15 +9,11 @@ from typing import Any
 import numpy as np
 
 from fastmle.codegen import special
-from fastmle.codegen.graph import CONDITIONS, ONE, Node, apply, const
+from fastmle.codegen.graph import CONDITIONS, ONE, Node, apply, as_number, const, factors
 
 
 class TraceError(TypeError):
     """A function did something that cannot be compiled."""
-
-
-def _number(node: Node) -> Node:
-    return apply("where", node, 1, 0) if node.op in CONDITIONS else node
 
 
 def _truth(node: Node) -> Node:
@@ -29,7 +25,19 @@ def _power(base: Node, exponent: Node) -> Node:
         whole, half = divmod(round(2 * abs(exponent.value)), 2)
         result = math.prod([base] * whole, start=apply("sqrt", base) if half else ONE)
         return 1 / result if exponent.value < 0 else result
-    return apply("exp", exponent * apply("log", base))
+    if exponent.op == "const" and exponent.value.is_integer() and base.op != "abs":
+        size = _power(apply("abs", base), exponent)
+        return apply("where", base < 0, -size, size) if exponent.value % 2 else size
+    power = apply("exp", exponent * apply("log", base))
+    # A distance can be exactly 0, as at a start on the median, where the derivatives would be 0 * inf.
+    if any(count > 0 and (each.op == "abs" or count % 2 == 0) and each.row for each, count in factors(base).items()):
+        return apply("where", apply("equal", base, 0), apply("where", exponent > 0, 0, math.nan), power)
+    return power
+
+
+def _hypot(a: Node, b: Node) -> Node:
+    size = apply("abs", a) + apply("abs", b)
+    return apply("where", size > 0, size * apply("sqrt", (a / size) * (a / size) + (b / size) * (b / size)), size)
 
 
 def _times_log(op: str) -> Callable[[Node, Node], Node]:
@@ -75,7 +83,7 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "tanh": special.tanh,
     "arcsinh": special.arcsinh,
     "arctanh": lambda a: (apply("log1p", a) - apply("log1p", -a)) / 2,
-    "hypot": lambda a, b: apply("sqrt", a * a + b * b),
+    "hypot": _hypot,
     "sign": lambda a: apply("where", a > 0, 1, apply("where", a < 0, -1, 0)),
     "minimum": lambda a, b: apply("where", a < b, a, b),
     "maximum": lambda a, b: apply("where", a < b, b, a),
@@ -94,7 +102,11 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "log_expit": lambda a: -apply("softplus", -a),
     "ndtr": lambda a: apply("exp", apply("log_ndtr", a)),
     "ndtri": _primitive("ndtri"),
-    "erfc": lambda a: 2 * apply("exp", apply("log_ndtr", -math.sqrt(2) * a)),
+    "erf": special.erf,
+    "erfc": special.erfc,
+    "gammainc": lambda a, x: -apply("expm1", special.log_gamma_tail(a, x)),
+    "gammaincc": lambda a, x: apply("exp", special.log_gamma_tail(a, x)),
+    "binom": lambda n, k: apply("exp", -(special.log_beta(n - k + 1, k + 1) + apply("log1p", n))),
 }
 _LOGICAL = {
     **dict.fromkeys(("logical_and", "bitwise_and"), "and"),
@@ -128,13 +140,13 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
         if name not in FUNCTIONS:
             raise _unsupported(name)
         # `out` comes from `+=` and the like, which may simply rebind the name.
-        return Traced(FUNCTIONS[name](*(_number(to_node(each)) for each in inputs)))
+        return Traced(FUNCTIONS[name](*(as_number(to_node(each)) for each in inputs)))
 
     def __array_function__(self, function: Any, types: Any, arguments: Any, options: Any) -> Any:
         name = function.__name__
         if name == "where":
             condition, yes, no = map(to_node, arguments)
-            return Traced(apply("where", _truth(condition), _number(yes), _number(no)))
+            return Traced(apply("where", _truth(condition), as_number(yes), as_number(no)))
         if name == "clip":
             return self.clip(*arguments[1:], **options)
         if name in ("zeros_like", "ones_like"):
@@ -173,7 +185,7 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     def _summary(self, name: str, axis: int | None, value: Any = None) -> "Traced":
         if axis not in (None, 0, -1):
             raise _unsupported(f"{name} along axis {axis}")
-        return Traced(apply(f"sample_{name}", _number(self.node), value=value))
+        return Traced(apply(f"sample_{name}", as_number(self.node), value=value))
 
     @property
     def size(self) -> "Traced":
@@ -215,7 +227,7 @@ def to_node(value: Any) -> Node:
 
 
 def to_number(value: Any) -> Node:
-    return _number(to_node(value))
+    return as_number(to_node(value))
 
 
 def traceable(build: Callable[..., Node]) -> Callable[..., Any]:

@@ -1,6 +1,6 @@
-"""Elementary functions on floats or vectors, within 2 ulp, with IEEE results at 0, infinity and NaN.
+"""Elementary functions on floats or vectors, with IEEE results at 0, infinity and NaN.
 
-The polynomials are Chebyshev fits by mpmath on the ranges named.
+They are within 2 ulp; sin, cos and log_ratio within 3. The polynomials are Chebyshev fits by mpmath on the ranges named.
 """
 
 import math
@@ -109,12 +109,12 @@ def log1p(x: Number) -> Number:
 
 @inline
 def log_ratio(x: Number, pivot: Number) -> Number:
-    """log(x / pivot) for positive arguments, with full relative accuracy when they are close."""
+    """log(x / pivot) for positive arguments, with full relative accuracy when they are close and in 1e±290."""
     inverse = 1.0 / pivot
     ratio = x * inverse
     ordinary = (ratio >= SMALLEST_NORMAL) & (ratio < INF)
     lost = fma(-ratio, pivot, x) * inverse
-    result = log_normal_range(ratio, 0.0) + where(ratio < 2.0, lost * (2.0 - ratio), 0.0)
+    result = log_normal_range(ratio, 0.0) + where(ratio < 2.0, fma(lost, 1.0 - ratio, lost), 0.0)
     if any_lane(~ordinary):
         return where(ordinary, result, log(x) - log(pivot))
     return result

@@ -30,8 +30,12 @@ def _solve(b: Block, probability: float, linked: bool, guess: Number) -> Number:
         fill(b.nodes, y, NODES)
         call(b.log_mass, b, 0)
         density = exp(b.node_weights[0])
-        step = side * log(tail / wanted) * tail / density
-        found = running & (fabs(step) < 1e-9 * width)
+        miss = log(tail / wanted)
+        step = side * miss * tail / density
+        # At a corner of the density the variable pauses, so the step stays long when the tail is already right.
+        small = fabs(step) < 1e-9 * width
+        found = running & (small | (fabs(miss) < 1e-9))
+        step = where(found & ~small, 0.0, step)
         if any_lane(found):
             b.nodes[0], root = y + step, where(found, y + step, root)
             call(b.locate, b, linked)

@@ -3,12 +3,14 @@
 import itertools
 import math
 
+from fastmle.codegen.corners import corners
 from fastmle.codegen.differentiate import derivatives, gradient_and_hessian, release
 from fastmle.codegen.emit import Writer, code, module
-from fastmle.codegen.graph import ONE, ZERO, Node, apply, factors, product, row_symbol, substitute, walk
+from fastmle.codegen.graph import ONE, ZERO, Node, apply, const, factors, product, row_symbol, substitute, walk
 from fastmle.codegen.native import Kernel, builtin, generated
 from fastmle.codegen.ranges import on_link_scale
 from fastmle.codegen.separate import ALL, X, split_logs
+from fastmle.codegen.special import arcsinh, sinh
 from fastmle.models.declaration import Declaration, U
 from fastmle.models.likelihood import Slopes, unit_assignments
 from fastmle.models.model import Fields
@@ -22,15 +24,28 @@ def _logistic_density() -> Node:
     return -(apply("softplus", Y) + apply("softplus", -Y))
 
 
-def unbounded_variable(declaration: Declaration) -> tuple[Node, Node]:
-    """x in terms of Y, and the log of its derivative."""
+def _is_finite(bound: Node) -> bool:
+    return not (bound.op == "const" and math.isinf(bound.value))
+
+
+def unbounded_variable(declaration: Declaration) -> tuple[dict[Node, Node], Node]:
+    """Replacements that put x in terms of Y, and the log of its derivative.
+
+    The distances to the bounds are replaced whole, since x itself rounds to a bound while they still hold mass.
+    """
     low, high = declaration.bounds
-    below, above = (not (each.op == "const" and math.isinf(each.value)) for each in (low, high))
-    if below and above:
-        return low + (high - low) * apply("expit", Y), apply("log", high - low) + _logistic_density()
-    if below or above:
-        return (low + apply("exp", Y), Y) if below else (high - apply("exp", -Y), -Y)
-    return Y, ZERO
+    if _is_finite(low) and _is_finite(high):
+        above, below = ((high - low) * apply("expit", each) for each in (Y, -Y))
+        gaps = {X - low: above, high - X: below}
+        x, log_slope = low + above, apply("log", high - low) + _logistic_density()
+    elif _is_finite(low):
+        gaps, x, log_slope = {X - low: apply("exp", Y)}, low + apply("exp", Y), Y
+    elif _is_finite(high):
+        gaps, x, log_slope = {high - X: apply("exp", -Y)}, high - apply("exp", -Y), -Y
+    else:
+        gaps, x, log_slope = {}, Y, ZERO
+    logs = {apply("log1p", each): apply("log", gaps[1 + each]) for each in (X, -X) if 1 + each in gaps}
+    return {**gaps, **logs, X: x}, log_slope
 
 
 def density_with_plain_logs(declaration: Declaration) -> Node:
@@ -38,21 +53,57 @@ def density_with_plain_logs(declaration: Declaration) -> Node:
     return split_logs([declaration.density], declaration.positive, apply("log", X), ONE)[0]
 
 
-def integration_variable(declaration: Declaration) -> tuple[Node, Node]:
-    """x in terms of Y, and the log-density of Y."""
+def _stretched_variable(declaration: Declaration) -> tuple[dict[Node, Node], Node]:
+    """As `unbounded_variable`, but power-law tails on the whole line too then fall exponentially."""
+    replacements, log_slope = unbounded_variable(declaration)
+    if replacements[X] is Y:
+        return {X: sinh(Y)}, apply("softplus", 2 * Y) - Y - math.log(2)
+    return replacements, log_slope
+
+
+def _place_on_line(declaration: Declaration, x: Node) -> Node:
+    """The inverse of `_stretched_variable`; 0 for a value outside the support."""
+    low, high = declaration.bounds
+    logs = [apply("log", gap) if _is_finite(end) else ZERO for end, gap in ((low, x - low), (high, high - x))]
+    y = logs[0] - logs[1] if _is_finite(low) or _is_finite(high) else arcsinh(x)
+    return apply("where", apply("abs", y) < math.inf, y, 0)
+
+
+def _pausing_at(places: list[Node]) -> Node:
+    """A rising function of Y that is flat to fifth order at each place, where the trapezoid rule then sees no corner."""
+    ordered = list(places)
+    for i, j in itertools.combinations(range(len(ordered)), 2):
+        a, b = ordered[i], ordered[j]
+        ordered[i], ordered[j] = apply("where", a < b, a, b), apply("where", a < b, b, a)
+
+    def leaving(place: Node) -> Node:
+        fourth = math.prod([Y - place] * 4, start=ONE)
+        return place + (Y - place) * (fourth / (1 + fourth))
+
+    y = leaving(ordered[0])
+    for a, b in itertools.pairwise(ordered):
+        near, far = (math.prod([each / (b - a)] * 5, start=ONE) for each in (Y - a, b - Y))
+        y = apply("where", b < Y, leaving(b), apply("where", a < Y, a + (b - a) * (near / (near + far)), y))
+    return y
+
+
+def integration_variable(declaration: Declaration) -> tuple[dict[Node, Node], Node]:
+    """Replacements that put x in terms of Y, and the log-density of Y."""
     density = density_with_plain_logs(declaration)
     if declaration.support.discrete:
         low, high = declaration.bounds
         mass = substitute([density], {X: Y})[0]
-        return Y, apply("where", apply("or", low > Y, high < Y), -math.inf, mass)
-    if declaration.quantile is not None and any(each.op == "where" and each.row for each in walk([density])):
-        # The density has an edge or a corner that the support does not declare; the quantile smooths it away.
-        return substitute([declaration.quantile], {U: apply("expit", Y)})[0], _logistic_density()
-    x, log_slope = unbounded_variable(declaration)
-    if x is Y:
-        # Power-law tails then fall exponentially.
-        x, log_slope = (apply("expm1", Y) - apply("expm1", -Y)) / 2, apply("softplus", 2 * Y) - Y - math.log(2)
-    return x, substitute([density], {X: x})[0] + log_slope
+        return {X: Y}, apply("where", apply("or", low > Y, high < Y), -math.inf, mass)
+    if declaration.quantile is not None and {const(math.inf), const(-math.inf)} & set(walk([density])):
+        # The density has an edge that the support does not declare; the quantile smooths it away.
+        return {X: substitute([declaration.quantile], {U: apply("expit", Y)})[0]}, _logistic_density()
+    replacements, log_slope = _stretched_variable(declaration)
+    if places := list(dict.fromkeys(_place_on_line(declaration, each) for each in corners(declaration.density))):
+        y = _pausing_at(places)
+        log_slope, *moved = substitute([log_slope, *replacements.values()], {Y: y})
+        log_slope += apply("log", apply("abs", derivatives([y], {Y: ONE})[0]))
+        replacements = dict(zip(replacements, moved, strict=True))
+    return replacements, substitute([density], replacements)[0] + log_slope
 
 
 def _theta_writer(declaration: Declaration) -> Writer:
@@ -74,7 +125,8 @@ def quadrature(declaration: Declaration, roles: Roles, slopes: Slopes, regular: 
     Order 2 gives s[i], then s[i] s[j] for j <= i. Order 3 adds s[i] s[j] s[m] and s[i] h[j, m].
     """
     k = len(declaration.domains)
-    x, log_mass = integration_variable(declaration)
+    roles.require_continuous()
+    replacements, log_mass = integration_variable(declaration)
     gradient, hessian = gradient_and_hessian(density_with_plain_logs(declaration), regular, second=order == 3)
     s = [gradient.get(j, ZERO) for j in range(k)]
     size = sum((each * each for each in s), ZERO)
@@ -84,7 +136,7 @@ def quadrature(declaration: Declaration, roles: Roles, slopes: Slopes, regular: 
         triples = list(itertools.product(range(k), repeat=3))
         terms += [math.prod((s[each] for each in sorted(triple)), start=ONE) for triple in triples]
         terms += [s[i] * hessian.get((max(j, m), min(j, m)), ZERO) for i, j, m in triples]
-    terms = substitute(terms, {X: x})
+    terms = substitute(terms, replacements)
     weight = code("b.node_weights[row]", row=True) * apply("exp", log_mass)
     usable = apply("and", weight > 0, terms[1] < math.inf)
     sums = [apply("sum", apply("where", usable, weight * term, 0), value=ALL) for term in terms]
@@ -107,7 +159,7 @@ def numerical_quantile(declaration: Declaration, roles: Roles) -> Fields:
     """With the fields of `quadrature`, what `kernels.quantiles` needs; and the quantile's range."""
     y = code("b.nodes[0]")
     standard = dict(zip(declaration.symbols, roles.standard(), strict=True))
-    x = roles.location + roles.scale * substitute([integration_variable(declaration)[0]], {**standard, Y: y})[0]
+    x = roles.location + roles.scale * substitute([integration_variable(declaration)[0][X]], {**standard, Y: y})[0]
     low, high = (
         each.value if each.op == "const" else sign * math.inf
         for each, sign in zip(declaration.bounds, (-1, 1), strict=True)

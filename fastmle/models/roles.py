@@ -10,11 +10,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from fastmle.codegen.corners import corners
 from fastmle.codegen.differentiate import derivatives
 from fastmle.codegen.evaluate import Evaluator
 from fastmle.codegen.graph import CONDITIONS, ONE, ZERO, Node, apply, const, walk
 from fastmle.codegen.separate import X
-from fastmle.codegen.trace import FUNCTIONS
+from fastmle.codegen.trace import FUNCTIONS, Traced
 from fastmle.models.declaration import Declaration
 from fastmle.models.domains import Domain, positive, real
 
@@ -42,7 +43,7 @@ class Roles:
         self._declaration, self._symbols = declaration, declaration.symbols
         self._domains = list(declaration.domains.values())
         self._law = Evaluator(declaration.density, *declaration.bounds)
-        self._point = [_typical(each, 1.23 + 0.41 * j) for j, each in enumerate(self._domains)]
+        self._point = self._typical_point(1.0)
         self._x = self._test_data(self._point)
         k = len(self._domains)
         self.powers, self.logs, self.shifts = [0] * k, [0] * k, [0] * k
@@ -85,7 +86,7 @@ class Roles:
         kinds = list(zip(self.powers, self.logs, self.shifts, strict=True))
         place = kinds[:j].count(kinds[j]) - (kinds.count(kinds[j]) - 1) / 2
         if self.shifts[j]:
-            return centre + place * spread
+            return Traced(X).quantile(0.5 + 1.2 * place / kinds.count(kinds[j])).node if place else centre
         if self.logs[j]:
             return self.logs[j] * apply("log", spread) + place
         return _power(spread, self.powers[j]) * (1.5**place if self._domains[j] == positive else 0.1)
@@ -97,9 +98,45 @@ class Roles:
         return Evaluator(*second)({**self._declaration.values(self._point), X.value: self._x})[0] + 0 * self._x
 
     def is_kinked(self, j: int) -> bool:
-        name = self._symbols[j].value
-        corners = (each for each in walk([self._declaration.density]) if each.op == "abs" or each.op in CONDITIONS)
-        return any(each.row and name in each.symbols for each in corners) and not self.curvature(j).any()
+        """Whether the score jumps where the parameter carries a corner of the density past an observation."""
+        density, node = self._declaration.density, self._symbols[j]
+        pieces = (each for each in walk([density]) if each.op == "abs" or each.op in CONDITIONS)
+        if not any(each.row and node.value in each.symbols for each in pieces):
+            return False
+        return not self.curvature(j).any() or self._jumps(derivatives([apply("exp", density)], {node: ONE})[0], j)
+
+    def require_continuous(self) -> None:
+        """Derivatives cannot see a jump in the density that a parameter moves, so they would mislead."""
+        for j, name in enumerate(self._declaration.domains):
+            if not self._domains[j].discrete and self._jumps(apply("exp", self._declaration.density), j):
+                raise ValueError(
+                    f"the density of {self._declaration.name} jumps at a point that moves with {name}, so Newton's "
+                    "method and the Fisher information do not apply. If the support ends there, say so, as in "
+                    f'support=fm.between(0, "{name}"); otherwise write the point as a number'
+                )
+
+    def _jumps(self, node: Node, j: int) -> bool:
+        moving = [each for each in corners(self._declaration.density) if self._symbols[j].value in each.symbols]
+        if not moving or self._declaration.support.discrete:
+            return False
+        values = self._declaration.values(self._point)
+        *places, low, high = Evaluator(*moving, *self._declaration.bounds)(values)
+        with np.errstate(invalid="ignore"):
+            x = np.array([each for each in places if low < each < high]) + np.array([[-1e-9], [1e-9]])
+            left, right = Evaluator(node)({**values, X.value: x})[0] + 0 * x
+            usual = Evaluator(node)({**values, X.value: self._x})[0]
+            return bool((abs(right - left) > 1e-3 * np.median(abs(usual)) + 1e-6).any())
+
+    def fades_at_bound(self, j: int) -> bool:
+        """Whether the density can vanish or diverge on the bound that this parameter is.
+
+        Its estimate then lies off the extreme observation, and is correlated with the others like any regular one.
+        """
+        for point in map(self._typical_point, (0.3, 2.4)):
+            logs = self._log_density(np.append(self._test_data(point), point[j]), point)
+            if np.isfinite(logs[:-1]).any() and not np.isfinite(logs[-1]):
+                return True
+        return False
 
     def holds_edge(self, edge: float) -> bool:
         """Whether the density is finite and positive on a fixed bound of the support, as the exponential's is."""
@@ -109,6 +146,12 @@ class Roles:
     def _log_density(self, x: np.ndarray, point: Sequence[np.ndarray | float] | np.ndarray) -> np.ndarray:
         density, low, high = self._law({**self._declaration.values(point), X.value: x})
         return np.where((low <= x) & (x <= high), density, -np.inf)
+
+    def _typical_point(self, size: float) -> list[float]:
+        """Unequal values, with the upper bound of the support last in order."""
+        names = sorted(self._declaration.domains, key=lambda name: name == self._declaration.support.high)
+        domains = self._declaration.domains.items()
+        return [_typical(domain, size * (1.23 + 0.41 * names.index(name))) for name, domain in domains]
 
     def _test_data(self, point: list[float]) -> np.ndarray:
         _, low, high = self._law({**self._declaration.values(point), X.value: np.ones(1)})

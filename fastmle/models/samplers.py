@@ -13,7 +13,7 @@ from fastmle.codegen.emit import Writer, code, module
 from fastmle.codegen.evaluate import Evaluator
 from fastmle.codegen.graph import ONE, Node, apply, substitute, walk
 from fastmle.codegen.native import Kernel, builtin, generated
-from fastmle.codegen.separate import X
+from fastmle.codegen.separate import X, split_logs
 from fastmle.kernels.layout import LAW_BITS, LAW_FIRST, LAW_HIGH, LAW_LOW, LAW_PARAMETERS
 from fastmle.models.declaration import Declaration, U
 from fastmle.models.expectations import Y, density_with_plain_logs, unbounded_variable
@@ -25,6 +25,7 @@ from fastmle.theory.inversion import inversion_table, invert
 # Tail probabilities at which draws are checked for being representable, and the quartiles.
 _TAILS = np.array([1e-4, 0.05])
 _LEVELS = np.array([*_TAILS, *(1 - _TAILS), 0.25, 0.75])
+_STEPPED = 256  # the first counts keep their exact masses, which may change too fast to be interpolated
 _UNIFORM, _NORMAL, _INVERSION, _ALIAS = (
     builtin(f"noise.{each}") for each in ("uniform", "normal", "inversion", "alias")
 )
@@ -46,14 +47,18 @@ class ScalarSamplers:
             return
         if self._discrete:
             # Only for a count too widely spread for an alias table: round a draw from its interpolated law.
-            x, log_slope = declaration.bounds[0] - 0.5 + apply("exp", Y), Y
-            self._transform = apply("floor", x + 0.5)
+            above, low = apply("exp", Y), declaration.bounds[0]
+            self._transform = low + apply("floor", above)
+            replacements, log_slope = {X: apply("where", above < _STEPPED, self._transform, low - 0.5 + above)}, Y
         else:
-            x, log_slope = unbounded_variable(declaration)
+            replacements, log_slope = unbounded_variable(declaration)
             standard = dict(zip(declaration.symbols, roles.standard(), strict=True))
-            self._transform = roles.location + roles.scale * substitute([x], standard)[0]
+            self._transform = roles.location + roles.scale * substitute([replacements[X]], standard)[0]
         self._standard = Evaluator(*roles.standard())
-        self._log_mass = Evaluator(substitute([density_with_plain_logs(declaration)], {X: x})[0] + log_slope)
+        forms = [density_with_plain_logs(declaration), *split_logs([declaration.density], positive=False)]
+        self._log_mass, self._log_mass_as_written = (
+            Evaluator(each + log_slope) for each in substitute(forms, replacements)
+        )
         self._log_pmf = Evaluator(declaration.density)
         self._inversion_table = functools.lru_cache(32)(self._build_table)
 
@@ -113,7 +118,11 @@ class ScalarSamplers:
 
     def _build_table(self, standard: tuple[float, ...]) -> np.ndarray:
         values = self._declaration.values(standard)
-        return inversion_table(lambda y: self._log_mass({**values, Y.value: y})[0])
+        try:
+            return inversion_table(lambda y: self._log_mass({**values, Y.value: y})[0])
+        except ValueError:
+            # Plain logs serve a law that spans hundreds of decades, but round too much for a very tight one.
+            return inversion_table(lambda y: self._log_mass_as_written({**values, Y.value: y})[0])
 
     def _describe(self, point: np.ndarray) -> str:
         values = ", ".join(f"{name}={value:g}" for name, value in zip(self._declaration.domains, point, strict=True))

@@ -4,6 +4,7 @@ from fastmle.codegen import special
 from fastmle.codegen.trace import FUNCTIONS, traceable
 
 gammaln = traceable(FUNCTIONS["gammaln"])
+betaln = traceable(FUNCTIONS["betaln"])
 log_ndtr = traceable(FUNCTIONS["log_ndtr"])
 ndtri = traceable(FUNCTIONS["ndtri"])
 

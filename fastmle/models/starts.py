@@ -27,33 +27,38 @@ def _centre_and_spread(declaration: Declaration, roles: Roles, robust: bool, use
     return centre.node, apply("where", size.median().node > 0, size.median().node, size.mean().node)
 
 
-def _shape(domain: Domain, value: Node) -> Node:
+def _shape(domain: Domain, value: Node, lean: float) -> Node:
     if math.isinf(domain.low):
-        return 0.1 + 0.2 * apply("log", value) if math.isinf(domain.high) else domain.high - value
+        return lean + 0.2 * apply("log", value) if math.isinf(domain.high) else domain.high - value
     return domain.low + (value if math.isinf(domain.high) else (domain.high - domain.low) * value / (1 + value))
 
 
 def find_starts(declaration: Declaration, roles: Roles, robust: bool, uses_logs: bool) -> tuple[list[Start], int]:
     """All the starts, and how many of them are always tried."""
+    roles.require_continuous()
     centre, spread = _centre_and_spread(declaration, roles, robust, uses_logs)
     x, support = Traced(X), declaration.support
 
-    def derived(shape: Node, inset: bool) -> Start:
+    def derived(shape: Node, inset: bool, lean: float = 0.1) -> Start:
         start = []
         for j, (name, domain) in enumerate(declaration.domains.items()):
             if name in (support.low, support.high):
-                # The density may vanish or diverge on the bound itself, so the spare starts keep off it.
+                # The density may vanish or diverge on the bound itself, and the starts then keep off it.
                 edge, sign = (x.min().node, -1) if name == support.low else (x.max().node, 1)
                 gap = edge if domain.low == 0 else x.max().node - x.min().node
-                start.append(edge + sign * 0.1 * inset * gap)
+                start.append(edge + sign * 0.1 * (inset or roles.fades_at_bound(j)) * gap)
             elif roles.is_shape(j):
-                start.append(_shape(domain, shape))
+                start.append(_shape(domain, shape, lean))
             else:
                 start.append(roles.guess(j, centre, spread))
         return start
 
     first = derived(const(1), inset=False)
-    always = [[given.get(j, node) for j, node in enumerate(first)] for given in declaration.starts] or [first]
+    always = [[given.get(j, node) for j, node in enumerate(first)] for given in declaration.starts]
+    if not always:
+        # A shape on the whole line may have a stationary point at 0, as the skew-normal's has: try both sides.
+        leaning = [derived(const(1), False, lean) for lean in (2.5, -2.5)]
+        always = [first, *(each for each in leaning if each != first and robust)]
     shapes = [const(each) for each in _SHAPES]
     if all(map(roles.is_shape, range(len(first)))):
         # With no scale parameter to go by, the parameters may still be of the data's size, or of its inverse.

@@ -7,6 +7,7 @@ import numpy as np
 LogDensity = Callable[[np.ndarray], np.ndarray]
 
 MASS_TOLERANCE = 1e-6
+_PIECE = 8192  # points evaluated at once, so that a long formula's intermediate arrays stay in the cache
 _MAX_PEAKS = 64  # rounding noise far out in a tail can fake any number of low peaks
 
 
@@ -24,8 +25,10 @@ def check_mass(mass: float, tolerance: float = MASS_TOLERANCE) -> None:
 
 def evaluate(log_density: LogDensity, points: np.ndarray) -> np.ndarray:
     """The log-density, with NaN and +inf (overflow far out, or a pole at one point) read as no mass."""
-    logs = log_density(points)
-    return np.where(logs < np.inf, logs, np.full(points.shape, -np.inf))
+    logs = np.empty(points.shape)
+    for at in range(0, len(points), _PIECE):
+        logs[at : at + _PIECE] = log_density(points[at : at + _PIECE])
+    return np.where(logs < np.inf, logs, -np.inf)
 
 
 def gaps_beside_peaks(logs: np.ndarray) -> np.ndarray:
