@@ -1,0 +1,182 @@
+"""Products with the design X, whose columns are in their units: X c, X'r and X'WX.
+
+A row is one observation of each replicate in the lane layout, and `LANES` observations in the split one. A fixed
+design in the lane layout is `shared`: its entries are floats that widen as they are read.
+"""
+
+from fastmle.kernels.jit import Block, Number, Pointer, inline, kernel
+from fastmle.kernels.lanes import fold_sum, vector
+from fastmle.kernels.layout import LANES
+from fastmle.kernels.memory import as_floats, number, offset, read, width
+from fastmle.models.regression.format import COLUMNS, KIND, RANDOM, SCRATCH_PLANES, STRIP, TILE, UNITS
+
+Triple = tuple[Number, Number, Number]
+
+_PANEL = 64  # rows for which the strip stays in the first-level cache
+
+
+@inline
+def kind(b: Block) -> int:
+    return int(b.constants[KIND])
+
+
+@inline
+def column_count(b: Block) -> int:
+    return int(b.constants[COLUMNS])
+
+
+@inline
+def is_random(b: Block) -> bool:
+    return b.constants[RANDOM] != 0.0
+
+
+@inline
+def is_shared(b: Block) -> bool:
+    return width(b) > 1 and not is_random(b)
+
+
+@inline
+def _vectors(count: int) -> int:
+    return (count + LANES - 1) // LANES
+
+
+@inline
+def row_count(b: Block) -> int:
+    return b.n if width(b) > 1 else _vectors(b.n)
+
+
+@inline
+def plane(b: Block, index: int) -> Pointer:
+    return offset(b.planes, index * row_count(b))
+
+
+@inline
+def observation(b: Block, values: Pointer, index: int) -> Number:
+    """From a plane, in either layout."""
+    return read(as_floats(values), index * width(b), number(b, 0.0))
+
+
+@inline
+def design_constants(b: Block) -> Pointer:
+    return offset(b.constants, UNITS + LANES * _vectors(column_count(b)))
+
+
+@inline
+def columns(b: Block) -> tuple[Pointer, int]:
+    """The first column, and the floats from each to the next."""
+    if is_random(b):
+        return as_floats(plane(b, SCRATCH_PLANES)), LANES * row_count(b)
+    return design_constants(b), LANES * _vectors(b.n)
+
+
+@inline
+def entry(column: Pointer, row: int, shared: bool) -> Number:
+    return vector(column[row]) if shared else read(column, LANES * row, vector(0.0))
+
+
+@inline
+def combination(first: Pointer, stride: int, row: int, shared: bool, coefficients: Pointer, count: int) -> Number:
+    even = odd = vector(0.0)
+    for j in range(0, count - 1, 2):
+        even += coefficients[j] * entry(offset(first, j * stride), row, shared)
+        odd += coefficients[j + 1] * entry(offset(first, (j + 1) * stride), row, shared)
+    if count % 2:
+        even += coefficients[count - 1] * entry(offset(first, (count - 1) * stride), row, shared)
+    return even + odd
+
+
+@inline
+def _predict(b: Block, coefficients: Pointer, result: Pointer, shared: bool) -> None:
+    (first, stride), p = columns(b), column_count(b)
+    for row in range(row_count(b)):
+        result[row] = combination(first, stride, row, shared, coefficients, p)
+
+
+@kernel
+def predict(b: Block, coefficients: Pointer, result: Pointer) -> None:
+    if is_shared(b):
+        _predict(b, coefficients, result, True)
+    else:
+        _predict(b, coefficients, result, False)
+
+
+@inline
+def _tile(b: Block, j: int) -> tuple[Pointer, Pointer, Pointer]:
+    """Three columns from j; past the end, the last one again."""
+    (first, stride), last = columns(b), column_count(b) - 1
+    return offset(first, j * stride), offset(first, min(j + 1, last) * stride), offset(first, min(j + 2, last) * stride)
+
+
+@inline
+def _entries(tile: tuple[Pointer, Pointer, Pointer], row: int, shared: bool) -> Triple:
+    return entry(tile[0], row, shared), entry(tile[1], row, shared), entry(tile[2], row, shared)
+
+
+@inline
+def _add_scaled(sums: Triple, scale: Number, values: Triple) -> Triple:
+    return sums[0] + scale * values[0], sums[1] + scale * values[1], sums[2] + scale * values[2]
+
+
+@inline
+def _deposit(b: Block, sums: Triple, result: Pointer, count: int) -> None:
+    like = number(b, 0.0)
+    if count > 0:
+        result[0] += fold_sum(sums[0], like)
+    if count > 1:
+        result[1] += fold_sum(sums[1], like)
+    if count > 2:
+        result[2] += fold_sum(sums[2], like)
+
+
+@inline
+def _project(b: Block, values: Pointer, result: Pointer, shared: bool) -> None:
+    p, rows, zero = column_count(b), row_count(b), vector(0.0)
+    for j in range(0, p, TILE):
+        tile, sums = _tile(b, j), (zero, zero, zero)
+        for row in range(rows):
+            sums = _add_scaled(sums, values[row], _entries(tile, row, shared))
+        _deposit(b, sums, offset(result, j), p - j)
+
+
+@kernel
+def add_projection(b: Block, values: Pointer, result: Pointer) -> None:
+    """Adds X' values to the result."""
+    if is_shared(b):
+        _project(b, values, result, True)
+    else:
+        _project(b, values, result, False)
+
+
+@inline
+def _gram_panel(b: Block, weights: Pointer, result: Pointer, begin: int, end: int, shared: bool) -> None:
+    p, k, zero = column_count(b), b.k, vector(0.0)
+    strip = plane(b, STRIP)
+    for i in range(0, p, TILE):
+        tile = _tile(b, i)
+        for row in range(begin, end):
+            at, weight, (x0, x1, x2) = TILE * (row - begin), weights[row], _entries(tile, row, shared)
+            strip[at], strip[at + 1], strip[at + 2] = weight * x0, weight * x1, weight * x2
+        for j in range(0, i + 1, TILE):
+            tile = _tile(b, j)
+            top = middle = bottom = (zero, zero, zero)
+            for row in range(begin, end):
+                at, values = TILE * (row - begin), _entries(tile, row, shared)
+                top = _add_scaled(top, strip[at], values)
+                middle = _add_scaled(middle, strip[at + 1], values)
+                bottom = _add_scaled(bottom, strip[at + 2], values)
+            _deposit(b, top, offset(result, i * k + j), i + 1 - j)
+            _deposit(b, middle, offset(result, (i + 1) * k + j), i + 2 - j if i + 1 < p else 0)
+            _deposit(b, bottom, offset(result, (i + 2) * k + j), i + 3 - j if i + 2 < p else 0)
+
+
+@kernel
+def add_gram(b: Block, weights: Pointer, result: Pointer) -> None:
+    """Adds X' diag(weights) X to the lower triangle of a k by k matrix, in tiles that stay in registers."""
+    rows = row_count(b)
+    for begin in range(0, rows, _PANEL):
+        if b.cancelled[0]:
+            return
+        if is_shared(b):
+            _gram_panel(b, weights, result, begin, min(rows, begin + _PANEL), True)
+        else:
+            _gram_panel(b, weights, result, begin, min(rows, begin + _PANEL), False)
