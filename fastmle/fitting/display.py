@@ -58,11 +58,12 @@ def _wrapped(text: str, indent: str = "") -> list[str]:
 
 
 def _aligned(section: Section) -> list[str]:
-    """Text to the left, numbers to the right. Columns that do not fit continue underneath, beside their keys."""
+    """Text to the left, numbers to the right. A wide table closes up, or else continues underneath beside its keys."""
     widths = [max(map(_width, column)) for column in zip(*section.rows, strict=True)]
+    gap = " " if sum(widths) + len(widths) - 1 <= WIDTH < sum(widths) + 2 * (len(widths) - 1) else "  "
     parts = [list(range(section.keys))]
     for at in range(section.keys, len(widths)):
-        if sum(widths[each] + 2 for each in parts[-1]) + widths[at] > WIDTH:
+        if sum(widths[each] + len(gap) for each in parts[-1]) + widths[at] > WIDTH:
             parts.append(list(range(section.keys)))
         parts[-1].append(at)
 
@@ -70,7 +71,7 @@ def _aligned(section: Section) -> list[str]:
         space = " " * (widths[at] - _width(cell))
         return cell + space if at in section.text_columns else space + cell
 
-    return ["  ".join(padded(row[at], at) for at in part).rstrip() for part in parts for row in section.rows]
+    return [gap.join(padded(row[at], at) for at in part).rstrip() for part in parts for row in section.rows]
 
 
 def as_text(sections: Iterable[Section]) -> str:

@@ -12,7 +12,7 @@ except ImportError as error:
     raise ImportError("plots need matplotlib; install fastmle with its extra, as in pip install '.[plot]'") from error
 
 from fastmle.models import arguments
-from fastmle.plots import curves, replicates
+from fastmle.plots import canvas, curves, replicates
 from fastmle.plots.likelihood import profile
 from fastmle.study.result import Study
 
@@ -43,7 +43,10 @@ def study(study: Study, kind: str, target: Any = None, *, cell: Any = None, **op
         records = [each for each in records if each["target"] in labels]
     if not records:
         raise ValueError("there is nothing to plot; choose at least one cell and target")
-    return draw(study, records, **options)
+    figure = draw(study, records, **options)
+    if study.description != f"{study.truth_names[0]} fits":  # which the panels' titles already imply
+        canvas.heading(figure, study.description)
+    return figure
 
 
 def _listed(given: Any) -> list[Any]:

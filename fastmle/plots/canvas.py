@@ -8,6 +8,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.layout_engine import ConstrainedLayoutEngine
 
 from fastmle.fitting.display import printable
 
@@ -34,11 +35,12 @@ def panels(count: int, remedy: str) -> tuple[Figure, list[Axes]]:
     columns = 1 if count == 1 else 2 if count in (2, 4, 8) else 3
     rows = math.ceil(count / columns)
     size = (6.4, 4.0) if count == 1 else (3.6 * columns, 2.9 * rows + 0.5)
-    figure = Picture(figsize=size, dpi=150, layout="constrained")
+    figure = Picture(figsize=size, dpi=150, layout=ConstrainedLayoutEngine(w_pad=0.08, h_pad=0.06))
     found = [figure.add_subplot(rows, columns, at + 1) for at in range(count)]
     for axes in found:
         axes.spines[["top", "right"]].set_visible(False)
         axes.tick_params(which="both", labelsize=8)
+        axes.locator_params("x", nbins=8 if count == 1 else 5)
     return figure, found
 
 
@@ -58,9 +60,14 @@ def label(axes: Axes, title: str, x: str, y: str, notes: Sequence[str] = ()) -> 
         axes.annotate(text, (0.5, 0), (0, -3), va="top", fontsize=7.5, color="0.35", **place, **_PLAIN)
 
 
+def heading(figure: Figure, text: str) -> None:
+    figure.suptitle(_plain(text, 80), fontsize=9, **_PLAIN)
+
+
 def legend(figure: Figure, entries: Mapping[str, Any]) -> None:
     texts = [_plain(each, 40) for each in entries]
-    columns = max(1, int(figure.get_figwidth() * 15 // (min(max(map(len, texts)), 40) + 6)))
+    room, widths = 18 * figure.get_figwidth(), [min(len(each), 40) + 9 for each in texts]  # in characters
+    columns = len(texts) if sum(widths) <= room else int(room // max(widths))
     # The texts are set afterwards, since Matplotlib drops an entry that starts with an underscore.
     box = figure.legend(
         list(entries.values()), ["-"] * len(texts), loc="outside lower center", ncols=columns, frameon=False, fontsize=8

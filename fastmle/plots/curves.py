@@ -145,13 +145,15 @@ def _scale_x(axes: Axes, positions: Sequence[float], x: str, figure: str) -> Non
     if positions[0] > 0 and (figure == "rmse" or widest_gap(np.log(positions)) < 0.8 * widest_gap(positions)):
         axes.set_xscale("log")
         _plain_log_ticks(axes.xaxis)
+        if np.diff(np.log(positions)).min() > math.log(positions[-1] / positions[0]) / 8:
+            axes.set_xticks(positions)
     elif x == "n":
-        axes.xaxis.set_major_locator(ticker.MaxNLocator("auto", steps=[1, 2, 5, 10], integer=True))
+        axes.xaxis.set_major_locator(ticker.MaxNLocator(6, steps=[1, 2, 5, 10], integer=True))
 
 
 def _plain_log_ticks(axis: Axis) -> None:
     low, high = axis.get_view_interval()
-    if high < 4 * low:
+    if high < 8 * low:
         axis.set_major_locator(ticker.MaxNLocator(5, steps=[1, 2, 5, 10]))
     else:
         axis.set_major_locator(ticker.LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))

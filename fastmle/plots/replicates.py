@@ -148,7 +148,7 @@ def _zip(
     with np.errstate(all="ignore"):
         reach = np.abs((truth - estimates) / (np.where(truth < estimates, low, high) - estimates))
     ranks = np.empty(len(low))
-    ranks[np.lexsort((reach, ~covers))] = 100 * (np.arange(len(low)) + 0.5) / len(low)
+    ranks[np.lexsort((low, reach.round(9), ~covers))] = 100 * (np.arange(len(low)) + 0.5) / len(low)
     limits = np.concatenate([low, high, [truth]])
     left, right = _window(limits[np.isfinite(limits)])
     left, right = min(left, truth), max(right, truth)

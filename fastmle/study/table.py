@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from fastmle.study.result import Study
 
 _MOST_ROWS = 200
+_MOST_NOTES = 12
 _MOST_TARGET_TABLES = 6
 _MOST_PARAMETER_COLUMNS = 2
 _PROBLEMS = {"boundary": "on a boundary", "no_mle": "without an MLE", "not_converged": "not converged"}
@@ -63,15 +64,23 @@ def coverage_differs(record: Record) -> bool:
     return not math.isnan(record["coverage_all"]) and record["coverage_all"] != record["coverage"]
 
 
+def _digits(values: set[float]) -> int:
+    """Six, unless that would merge two values or turn one into a whole number, as it would 0.9999999."""
+    rounded = {float(f"{each:.6g}") for each in values}
+    return 6 if len(rounded) == len(values) and all(each % 1 or each in values for each in rounded) else 12
+
+
 def _layout(study: "Study", records: Sequence[Record], subject: str) -> Callable[[Record], tuple[str, Keys]]:
     """Gives a record's table and row. Rows run over n, unless targets or parameter values are more numerous."""
     names, values = study.truth_names, [true_values(each) for each in study.headings]
     varied = [name for name in values[0] if any(each.get(name) != values[0][name] for each in values)]
     sizes = len({each["n"] for each in records})
     many_targets = subject == "target" and len({each[subject] for each in records}) > max(_MOST_TARGET_TABLES, sizes)
-    comparable = len(set(names)) == 1 and 0 < len(varied) <= _MOST_PARAMETER_COLUMNS
+    alike = len({(name, *each) for name, each in zip(names, values, strict=True)}) == 1
+    comparable = alike and 0 < len(varied) <= _MOST_PARAMETER_COLUMNS
     if many_targets or not (comparable and len(values) > sizes**2):
         varied = []
+    digits = {name: _digits({each[name] for each in values}) for name in varied}
 
     def locate(record: Record) -> tuple[str, Keys]:
         own, label, n = values[record["cell"]], record[subject], str(record["n"])
@@ -84,7 +93,8 @@ def _layout(study: "Study", records: Sequence[Record], subject: str) -> Callable
         if many_targets:
             return f"n = {n}, from {truth}", {"target": label, **value}
         if varied:
-            return f"{label}, n = {n}, from {truth}", {f"true {name}": f"{own[name]:.10g}" for name in varied} | value
+            keys = {f"true {name}": f"{own[name]:.{digits[name]}g}" for name in varied}
+            return f"{label}, n = {n}, from {truth}", keys | value
         return f"{label}{' = ' + value['truth'] if value else ''}, from {truth}", {"n": n}
 
     return locate
@@ -98,11 +108,16 @@ def _estimates(record: Record, repeated: bool, over_all: bool) -> Keys:
     figures = {"bias": with_error(record["bias"], record["bias_mcse"])}
     figures |= {header: _plain(record[name]) for name, header in _SPREADS.items()}
     figures = (dict.fromkeys(figures, "") if repeated else figures) | {"coverage": _share(record, "coverage")}
-    return (
-        figures
-        | ({"cov. all": _share(record, "coverage_all")} if over_all else {})
-        | {"width": _plain(record["width"])}
-    )
+    if over_all:
+        figures["cov. all"] = _share(record, "coverage_all")
+    return figures | {"width": _plain(record["width"])}
+
+
+def _counts(record: Record) -> dict[str, int]:
+    """The same problems as in the notes, for a table with too many to list."""
+    own = record["estimator"] == "mle"
+    counts = {name: record[name] * own for name in _PROBLEMS} | {"not used": record["reps"] - record["used"]}
+    return counts | {name: record[name] if record[name] > 0 else 0 for name in _INTERVAL_PROBLEMS}
 
 
 def _problems(record: Record) -> dict[str, list[str]]:
@@ -125,6 +140,8 @@ def _section(title: str, placed: Placed) -> Section:
     over_all = any("target" in record and coverage_differs(record) for _, record in placed)
     if over_all:
         notes.append("cov. all: coverage over all replicates, where one without an estimate is a miss")
+    troubled = [_counts(record) for _, record in placed if "target" in record and _problems(record)]
+    counted = [name for name in troubled[0] if any(c[name] for c in troubled)] if len(troubled) > _MOST_NOTES else []
     rows, last_keys, last_estimator = [], None, None
     for keys, record in placed:
         if "test" in record:
@@ -132,7 +149,9 @@ def _section(title: str, placed: Placed) -> Section:
         else:
             figures = _estimates(record, (keys, record["estimator"]) == (last_keys, last_estimator), over_all)
             where = ", ".join(f"{name} = {value}" for name, value in keys.items() if name != "truth")
-            notes += [f"{where}{about}: {', '.join(parts)}" for about, parts in _problems(record).items()]
+            figures |= {name: f"{_counts(record)[name]:,}" for name in counted}
+            if not counted:
+                notes += [f"{where}{about}: {', '.join(parts)}" for about, parts in _problems(record).items()]
         leading = [shown[keys[name]] if name in keys and keys != last_keys else "" for name in headers]
         rows.append([*leading, shown[_method(record)], *figures.values()])
         last_keys, last_estimator = keys, record.get("estimator")
