@@ -31,7 +31,7 @@ def step_down(coefficients: np.ndarray) -> np.ndarray | None:
         if abs(last) < 1 - slack:
             rest = (rest - last * rest[::-1]) / ((1 - last) * (1 + last))
         else:
-            # Cohn (1922): all the roots are on the circle if the polynomial is its own mirror and its derivative passes.
+            # Cohn (1922): all roots are on the circle if the polynomial is its own mirror and its derivative passes.
             last = np.sign(last)
             if not np.allclose(rest, last * rest[::-1], rtol=_ROUNDING, atol=_ROUNDING):
                 return None

@@ -88,6 +88,7 @@ class ArmaModel(Model):
             "prepare": _kernel("starts", "prepare"),
             "start": _kernel("starts", "start"),
             "evaluate": _kernel("likelihood", "evaluate"),
+            "climb": _kernel("edges", "climb_within_bounds"),
             "maximise": gaussian.MAXIMISE,
             "starts": PEAKS + (self.q > 1) * min(2 * (self.p + self.q), 12) if searched else 1,
             "spare_starts": 4 if searched else 0,

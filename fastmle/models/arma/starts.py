@@ -12,6 +12,7 @@ from fastmle.kernels.linalg import copy, copy_where, fill
 from fastmle.kernels.maths import INF, NAN, exp, log, sin
 from fastmle.kernels.memory import number, offset
 from fastmle.kernels.newton import is_free
+from fastmle.models.arma.edges import bound
 from fastmle.models.arma.layout import MOST_GRID_POINTS, PEAKS, TILE
 from fastmle.models.arma.polynomials import GRAM, GRID, PRESAMPLES, SUMMARY, WORK, orders, region, solve_yule_walker
 from fastmle.models.arma.streams import LATENT, orthogonalise, product, series, set_latent
@@ -105,10 +106,9 @@ def _scan(b: Block) -> None:
     side = _side(b)
     for index in range(2 * side + 1):
         steps = abs(index - side)
-        # From this near the edge, the solver tells a ray from a way back inside within a few passes.
-        gap = 2.0 / (1.0 + exp(2.0 * _reach(b) * steps / (side - 1))) if steps < side else 2e-5 / sqrt(float(b.n))
+        size = 1.0 - 2.0 / (1.0 + exp(2.0 * _reach(b) * steps / (side - 1))) if steps < side else bound(b)
         fill(offset(b.theta, p), number(b, 0.0), q)
-        b.theta[p] = 1.0 - gap if index > side else gap - 1.0
+        b.theta[p] = size if index > side else -size
         _grid_point(b, index)[0] = _complete(b)
         copy(b.theta, offset(_grid_point(b, index), 1), b.k)
 

@@ -3,13 +3,14 @@
 import math
 
 from fastmle.kernels.jit import Block, Number, inline, kernel
-from fastmle.kernels.lanes import where
+from fastmle.kernels.lanes import maximum, where
 from fastmle.kernels.layout import LANES
 from fastmle.kernels.linalg import fill
-from fastmle.kernels.maths import log, log1p
+from fastmle.kernels.maths import EPSILON, INF, log, log1p
 from fastmle.kernels.memory import as_floats, number, offset, width
 
 _SHORT = 1e-3
+_LOST = 1e-11  # of the log-likelihood, by stopping at a bound
 # The data say nothing of how an empty node divides. This count on each side picks one half, where it costs nothing.
 _FAINT, _LOG_4 = 1e-9, math.log(4)
 
@@ -29,6 +30,11 @@ def _count(b: Block, weighted: bool) -> None:
         lower, upper = _halves(b, j)
         b.statistics[j] = lower + upper
     b.total[0] = b.events[0] = b.statistics[0]
+    # A bound ends the ray of an empty side, which would otherwise outrun a profile's slower coordinates.
+    gap = maximum(EPSILON, _LOST / maximum(1.0, b.total[0]))
+    for j in range(b.k):
+        lower, upper = _halves(b, j)
+        b.floor[j], b.ceiling[j] = where(lower > 0.0, -INF, gap), where(upper > 0.0, INF, 1.0 - gap)
 
 
 @kernel
