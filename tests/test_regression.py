@@ -6,6 +6,7 @@ import pytest
 import statsmodels.api as sm
 from scipy import optimize, special, stats
 from statsmodels.tools.numdiff import approx_hess3
+from threadpoolctl import threadpool_limits
 
 import fastmle as fm
 
@@ -15,6 +16,13 @@ KINDS = {"logistic": fm.logistic_regression, "poisson": fm.poisson_regression, "
 PEERS = {"logistic": sm.families.Binomial(), "poisson": sm.families.Poisson(), "linear": sm.families.Gaussian()}
 COV = np.array([[1.0, 0.6, -2.0], [0.6, 4.0, 0.0], [-2.0, 0.0, 25.0]])
 Z = stats.norm.ppf(0.975)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def serial_blas():
+    """The oracles' small matrices take many times longer on BLAS's threads when the cores are busy."""
+    with threadpool_limits(1):
+        yield
 
 
 def example(kind, n, p, seed=0):
