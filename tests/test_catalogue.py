@@ -142,6 +142,15 @@ def test_quantile_targets_and_their_errors(name, setting):
     assert_matrices_agree(found.cov, gradient @ covariance @ gradient.T, 1e-5)
 
 
+def test_a_quantile_that_cannot_be_confirmed_has_no_error_either():
+    assert np.isnan(fm.gamma(1e10, 1).delta(fm.quantile(0.3), 9)[:2]).all()
+
+
+def test_a_start_is_found_when_a_small_known_scale_makes_the_likelihood_overflow():
+    x = np.array([0.0, 40.0, 90.0, 500.0])
+    assert fm.fit(fm.gumbel.fix(scale=0.01), x).estimate["loc"] == pytest.approx(0.01 * np.log(4))
+
+
 def rescaled(name, estimate, factor, shift):
     """The parameters of factor * x + shift."""
     rules = dict.fromkeys(("scale", "sigma", "upper", "minimum", "mean"), lambda value: factor * value)

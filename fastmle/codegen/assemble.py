@@ -47,7 +47,8 @@ class Tape:
         if node.op == "symbol":
             return self._inputs[node.value]
         if node.op.upper() not in Operation.__members__:
-            raise ValueError(f"{node.op.removeprefix('sample_')} of a parameter cannot be used in a target or a prior")
+            name = node.op.removeprefix("sample_").replace("log_gamma_tail", "gammaincc or gammainc")
+            raise ValueError(f"{name} of a parameter cannot be used in a target or a prior")
         return Operation[node.op.upper()], *(register[each] for each in node.arguments)
 
     def fields(self) -> dict[str, np.ndarray]:

@@ -34,10 +34,13 @@ def parse(text: str, names: Mapping[str, Node]) -> Node:
         tree = ast.parse(text.translate(_TYPED).strip(), mode="eval")
     except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
         raise ValueError(f"cannot read the formula {text[:80]!r}: {getattr(error, 'msg', 'it is too deep')}") from None
+    level: list[ast.AST] = [tree]
+    for _ in range(MAX_DEPTH + 2):
+        level = [child for each in level for child in ast.iter_child_nodes(each)]
+    if level:
+        raise ValueError(f"a formula may be nested {MAX_DEPTH} deep; pass a function instead")
 
-    def build(node: ast.expr, depth: int) -> Node:
-        if depth > MAX_DEPTH:
-            raise ValueError(f"a formula may be nested {MAX_DEPTH} deep; pass a function instead")
+    def build(node: ast.expr) -> Node:
         match node:
             case ast.Constant(value=int() | float() as value) if abs(value) < 1e308:
                 return const(value)
@@ -47,17 +50,17 @@ def parse(text: str, names: Mapping[str, Node]) -> Node:
                     raise ValueError(f"unknown parameter {name!r} in the target {text!r}; {suggestion(name, names)}")
                 return names[name] if name in names else const(_CONSTANTS[name])
             case ast.UnaryOp(op=ast.USub() | ast.UAdd() as sign):
-                return build(node.operand, depth + 1) * (-1 if isinstance(sign, ast.USub) else 1)
+                return build(node.operand) * (-1 if isinstance(sign, ast.USub) else 1)
             case ast.BinOp() if type(node.op) in _OPERATORS:
-                return FUNCTIONS[_OPERATORS[type(node.op)]](build(node.left, depth + 1), build(node.right, depth + 1))
+                return FUNCTIONS[_OPERATORS[type(node.op)]](build(node.left), build(node.right))
             case ast.Call(func=ast.Name(id=name) | ast.Attribute(value=ast.Name(id="np"), attr=name), keywords=[]):
-                return _call(name, [build(each, depth + 1) for each in node.args])
+                return _call(name, [build(each) for each in node.args])
         raise ValueError(
             f"cannot use {ast.unparse(node)!r} in a formula, which takes parameters, numbers, + - * / ** and "
             "functions such as exp and log"
         )
 
-    return build(tree.body, 0)
+    return build(tree.body)
 
 
 def _call(name: str, arguments: list[Node]) -> Node:

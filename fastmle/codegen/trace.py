@@ -25,12 +25,17 @@ def _power(base: Node, exponent: Node) -> Node:
         whole, half = divmod(round(2 * abs(exponent.value)), 2)
         result = math.prod([base] * whole, start=apply("sqrt", base) if half else ONE)
         return 1 / result if exponent.value < 0 else result
-    if exponent.op == "const" and exponent.value.is_integer() and base.op != "abs":
-        size = _power(apply("abs", base), exponent)
+    if exponent.op == "const" and exponent.value.is_integer():
+        size = _real_power(apply("abs", base), exponent)
         return apply("where", base < 0, -size, size) if exponent.value % 2 else size
+    return _real_power(base, exponent)
+
+
+def _real_power(base: Node, exponent: Node) -> Node:
     power = apply("exp", exponent * apply("log", base))
     # A distance can be exactly 0, as at a start on the median, where the derivatives would be 0 * inf.
-    if any(count > 0 and (each.op == "abs" or count % 2 == 0) and each.row for each, count in factors(base).items()):
+    powers = factors(base, lambda each: not each.row)
+    if any(each.row and count > 0 and (each.op == "abs" or count % 2 == 0) for each, count in powers.items()):
         return apply("where", apply("equal", base, 0), apply("where", exponent > 0, 0, math.nan), power)
     return power
 
@@ -163,15 +168,18 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __bool__(self) -> bool:
         raise TraceError(
-            "a traced function cannot use Python's `if`, `and`, `or`, `min` or `max` on data or parameters; "
-            "use np.where(condition, a, b), & and |, np.minimum and np.maximum"
+            "a traced function cannot use Python's `if`, `and`, `or`, `min` or `max` on data or parameters, nor "
+            "scipy.stats, which does; use np.where(condition, a, b), & and |, np.minimum and np.maximum"
         )
 
     def __float__(self) -> float:
         raise TraceError(
-            "a traced value cannot become a Python number, as the `math` module, float() and scipy.stats need; "
-            "use NumPy's and scipy.special's functions, such as np.log and gammaln"
+            "a traced value cannot become a Python number, as the `math` module, float() and np.asarray need; "
+            "use NumPy's and scipy.special's ufuncs, such as np.log, and gammaln(x + 1) for a log-factorial"
         )
+
+    def __index__(self) -> int:
+        return int(float(self))
 
     def __len__(self) -> int:
         raise TraceError("a traced sample has no len(); use x.size")

@@ -1,6 +1,7 @@
 """Elementary functions on floats or vectors, with IEEE results at 0, infinity and NaN.
 
-They are within 2 ulp; sin, cos and log_ratio within 3. The polynomials are Chebyshev fits by mpmath on the ranges named.
+They are within 2 ulp; sin, cos and log_ratio within 3.
+The polynomials are Chebyshev fits by mpmath on the ranges named.
 """
 
 import math

@@ -62,7 +62,7 @@ def _place(b: Block, t: float, growth: float, side: Number) -> tuple[Number, Num
 def _sweep(b: Block, wanted: Mask, centre: Number, width: Number, side: Number, first: float, spacing: float) -> None:
     """Adds the terms at t = ±(first + i * spacing) to `moments`, outwards until they vanish."""
     t, growth, factor = first, exp(first), exp(spacing)
-    while any_lane(wanted) and t < (_MOST_TERMS if b.lattice else _LAST_T):
+    while any_lane(wanted) and t < (_MOST_TERMS if b.lattice else _LAST_T) and not b.cancelled[0]:
         for i in range(NODES):
             reach, weight = _place(b, -t if i % 2 else t, 1.0 / growth if i % 2 else growth, side)
             b.nodes[i] = centre + width * reach

@@ -22,6 +22,7 @@ def _solve(b: Block, probability: float, linked: bool, guess: Number) -> Number:
     y, low, high = where(guess == guess, guess, mode), number(b, -INF), number(b, INF)
     root = number(b, NAN)
     b.value[0] = NAN
+    fill(b.target_gradient, root, b.k)
     for _ in range(100):
         # The tail away from the mode is the smooth one, and keeps its relative accuracy.
         side = where(y > mode, 1.0, -1.0)

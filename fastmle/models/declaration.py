@@ -6,11 +6,14 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from fastmle.codegen.formula import suggestion
 from fastmle.codegen.graph import Node, const, row_symbol, walk
 from fastmle.codegen.separate import X
 from fastmle.codegen.trace import Traced, TraceError, call_by_name, to_number
-from fastmle.models.domains import Domain
+from fastmle.models.arguments import count
+from fastmle.models.domains import Domain, real
 from fastmle.models.model import coordinate_symbol
 
 MAX_PARAMETERS = 16
@@ -63,6 +66,9 @@ class Declaration:
     def values(self, point: Any) -> dict[str, Any]:
         return {node.value: value for node, value in zip(self.symbols, point, strict=True)}
 
+    def describe(self, point: Any) -> str:
+        return ", ".join(f"{name}={value:g}" for name, value in zip(self.domains, point, strict=True))
+
 
 def declare(
     density: Function,
@@ -74,7 +80,11 @@ def declare(
 ) -> Declaration:
     name = getattr(density, "__name__", "family").strip("<>")
     _check_domains(name, support, domains)
+    if interior:
+        _check_domains(name, real, interior)
     names = list(domains)
+    for each in (interior or {}).keys() - domains.keys():
+        raise ValueError(f"`interior` of {name} names {each!r}; {suggestion(each, names)}")
     traced = {each: Traced(coordinate_symbol(j)) for j, each in enumerate(names)}
 
     def trace_law(function: Function | None, variable: Node) -> Node | None:
@@ -107,8 +117,8 @@ def declare(
         information=None if information is None else _matrix(call_by_name(information, traced), domains),
         starts=[_start(each, names) for guess in guesses for each in _alternatives(guess)],
         interior=None if interior is None else dict(interior),
-        least_n=least_n,
-        built_in=getattr(density, "__module__", "").startswith("fastmle.catalogue."),
+        least_n=count("least_n", least_n),
+        built_in=str(getattr(density, "__module__", "")).startswith("fastmle.catalogue."),
     )
 
 
@@ -152,7 +162,8 @@ def _varies_by_row(node: Node) -> bool:
 
 def _matrix(given: Any, domains: Mapping[str, Domain]) -> dict[tuple[int, int], Node]:
     estimated = [j for j, domain in enumerate(domains.values()) if not domain.discrete]
-    rows = given if isinstance(given, list | tuple) else [[given]]
-    if len(rows) != len(estimated) or any(len(row) != len(estimated) for row in rows):
+    rows = given if isinstance(given, list | tuple | np.ndarray) else [[given]]
+    lengths = [len(row) if isinstance(row, list | tuple | np.ndarray) else 0 for row in rows]
+    if lengths != [len(estimated)] * len(estimated):
         raise ValueError(f"`information` must give a {len(estimated)} by {len(estimated)} matrix, as nested lists")
     return {(i, j): to_number(rows[a][b]) for a, i in enumerate(estimated) for b, j in enumerate(estimated) if j <= i}

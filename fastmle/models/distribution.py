@@ -100,6 +100,8 @@ class Distribution:
     def delta(self, target: Any, n: Any = None) -> Delta:
         """A target's value and asymptotic standard error; for a list of targets, arrays and their covariance."""
         targets, points = resolve_all(self.family, target), self.point[None]
+        if not targets:
+            raise ValueError("delta needs at least one target, such as a parameter's name")
         errors, correlations = asymptotics.errors(self.family, targets, points)
         errors = errors[0] / math.sqrt(self._n(n))
         estimates = asymptotics.values(self.family, targets, points)[0]
@@ -147,6 +149,8 @@ class Distribution:
 
     def _inverse_jacobian(self, slopes: np.ndarray) -> np.ndarray:
         """The local coordinates' derivatives in the parameters."""
+        if not slopes[:, self.family.free].all():
+            raise ValueError(f"{self!r} lies on the edge of the parameter space, where it has no score or information")
         return np.linalg.inv(probes.targets_at(self.family, self._independent, self.point[None], slopes).gradient[0])
 
     def _derivatives(self, x: Any) -> tuple[np.ndarray, np.ndarray]:

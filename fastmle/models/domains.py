@@ -31,7 +31,10 @@ def between(low: float | str, high: float | str, *, discrete: bool = False) -> D
         raise TypeError(f"the bounds of a domain must be numbers or parameter names, not {low!r} and {high!r}")
     if not (isinstance(low, str) or isinstance(high, str) or low < high):
         raise ValueError(f"the lower bound of a domain must be below the upper one, but got {low} and {high}")
-    return Domain(*(each if isinstance(each, str) else float(each) for each in (low, high)), discrete=discrete)
+    if discrete and not all(isinstance(each, str) or math.isinf(each) or each % 1 == 0 for each in (low, high)):
+        raise ValueError(f"the bounds of a discrete domain must be whole numbers, not {low} and {high}")
+    low, high = (each if isinstance(each, str) else float(each) for each in (low, high))
+    return Domain(low, high, discrete)
 
 
 real = between(-math.inf, math.inf)

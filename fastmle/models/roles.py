@@ -16,6 +16,7 @@ from fastmle.codegen.evaluate import Evaluator
 from fastmle.codegen.graph import CONDITIONS, ONE, ZERO, Node, apply, const, walk
 from fastmle.codegen.separate import X
 from fastmle.codegen.trace import FUNCTIONS, Traced
+from fastmle.models.consistency import check_options
 from fastmle.models.declaration import Declaration
 from fastmle.models.domains import Domain, positive, real
 
@@ -44,6 +45,7 @@ class Roles:
         self._domains = list(declaration.domains.values())
         self._law = Evaluator(declaration.density, *declaration.bounds)
         self._point = self._typical_point(1.0)
+        check_options(declaration, self._point)  # here, because every use of a family begins with its roles
         self._x = self._test_data(self._point)
         k = len(self._domains)
         self.powers, self.logs, self.shifts = [0] * k, [0] * k, [0] * k

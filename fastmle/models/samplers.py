@@ -16,9 +16,9 @@ from fastmle.codegen.native import Kernel, builtin, generated
 from fastmle.codegen.separate import X, split_logs
 from fastmle.kernels.layout import LAW_BITS, LAW_FIRST, LAW_HIGH, LAW_LOW, LAW_PARAMETERS
 from fastmle.models.declaration import Declaration, U
-from fastmle.models.expectations import Y, density_with_plain_logs, unbounded_variable
 from fastmle.models.model import Sampler
 from fastmle.models.roles import Roles
+from fastmle.models.variables import Y, density_with_plain_logs, unbounded_variable
 from fastmle.theory.alias import TooWide, alias_table
 from fastmle.theory.inversion import inversion_table, invert
 
@@ -59,7 +59,6 @@ class ScalarSamplers:
         self._log_mass, self._log_mass_as_written = (
             Evaluator(each + log_slope) for each in substitute(forms, replacements)
         )
-        self._log_pmf = Evaluator(declaration.density)
         self._inversion_table = functools.lru_cache(32)(self._build_table)
 
     def __call__(self, points: np.ndarray) -> Iterator[Sampler]:
@@ -103,7 +102,7 @@ class ScalarSamplers:
             if self._discrete:
                 try:
                     first, table = alias_table(
-                        lambda x: self._log_pmf({**values, X.value: x})[0] + 0 * x, law[LAW_LOW], law[LAW_HIGH]
+                        lambda x: self._density({**values, X.value: x})[0] + 0 * x, law[LAW_LOW], law[LAW_HIGH]
                     )
                     law[LAW_FIRST], law[LAW_BITS] = first, math.log2(len(table))
                     return Sampler(_ALIAS, None, law, table)
@@ -125,8 +124,11 @@ class ScalarSamplers:
             return inversion_table(lambda y: self._log_mass_as_written({**values, Y.value: y})[0])
 
     def _describe(self, point: np.ndarray) -> str:
-        values = ", ".join(f"{name}={value:g}" for name, value in zip(self._declaration.domains, point, strict=True))
-        return f"{self._declaration.name}({values})"
+        return f"{self._declaration.name}({self._declaration.describe(point)})"
+
+    @functools.cached_property
+    def _density(self) -> Evaluator:
+        return Evaluator(*split_logs([self._declaration.density], positive=False))
 
     @functools.cached_property
     def _draw(self) -> Evaluator:
@@ -158,10 +160,21 @@ class ScalarSamplers:
         reference = -0.5 * Y * Y - math.log(2 * math.pi) / 2 if self._noise is _NORMAL else 0
         return Evaluator(density + apply("log", slope) - reference)
 
+    def _has_mass_beyond_its_draws(self, points: np.ndarray) -> np.ndarray:
+        values, levels = self._declaration.values(points.T[..., None]), np.array([1e-12, 1 - 1e-12, 0.25, 0.75])
+        x = self._draw({**values, Y.value: self._variates(levels, None)})[0] + np.zeros((len(points), 1))
+        low, high = self._bounds(values)
+        with np.errstate(all="ignore"):
+            step = 1e-3 * (x[:, 3:] - x[:, 2:3]) + 4 * np.spacing(abs(x[:, :2]))
+            beyond = x[:, :2] + step * [-1, 1]
+            mass = step * np.exp(self._density({**values, X.value: beyond})[0])
+            return ((low < beyond) & (beyond < high) & (mass > 1e-8)).any(axis=1)
+
     def _verify(self, points: np.ndarray) -> None:
         levels = np.linspace(-2.5, 2.5, 24) if self._noise is _NORMAL else np.linspace(0.01, 0.99, 24)
         excess = self._log_mass_of_level({**self._declaration.values(points.T[..., None]), Y.value: levels})[0]
         wrong = ~(np.abs(excess) + np.zeros((len(points), 1)) < 1e-4).all(axis=1)
+        wrong |= self._has_mass_beyond_its_draws(points)
         if wrong.any():
             raise ValueError(
                 f"cannot sample {self._describe(points[wrong.argmax()])}: its quantile function does not match its "

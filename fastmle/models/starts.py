@@ -39,7 +39,7 @@ def find_starts(declaration: Declaration, roles: Roles, robust: bool, uses_logs:
     centre, spread = _centre_and_spread(declaration, roles, robust, uses_logs)
     x, support = Traced(X), declaration.support
 
-    def derived(shape: Node, inset: bool, lean: float = 0.1) -> Start:
+    def derived(shape: Node, inset: bool, lean: float = 0.1, place: tuple[Node, Node] = (centre, spread)) -> Start:
         start = []
         for j, (name, domain) in enumerate(declaration.domains.items()):
             if name in (support.low, support.high):
@@ -50,7 +50,7 @@ def find_starts(declaration: Declaration, roles: Roles, robust: bool, uses_logs:
             elif roles.is_shape(j):
                 start.append(_shape(domain, shape, lean))
             else:
-                start.append(roles.guess(j, centre, spread))
+                start.append(roles.guess(j, *place))
         return start
 
     first = derived(const(1), inset=False)
@@ -64,4 +64,8 @@ def find_starts(declaration: Declaration, roles: Roles, robust: bool, uses_logs:
         # With no scale parameter to go by, the parameters may still be of the data's size, or of its inverse.
         shapes += [abs(x).mean().node, 1 / abs(x).mean().node]
     spares = [derived(shape, inset=True) for shape in shapes]
+    # With a small scale known, the likelihood may overflow everywhere but near an extreme observation.
+    ends = x.min().node, x.max().node
+    for end in ends if robust and (declaration.positive or any(roles.shifts)) else ():
+        spares.append(derived(const(1), True, place=(end, ends[1] - ends[0] if any(roles.shifts) else end)))
     return always + [each for at, each in enumerate(spares) if each not in always + spares[:at]], len(always)
