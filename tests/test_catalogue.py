@@ -93,6 +93,7 @@ def nodes_and_weights(name, law):
 
 
 @settings_of(REGULAR)
+@pytest.mark.filterwarnings("ignore:Error in function boost")
 def test_score_has_mean_zero_and_the_information_as_its_variance(name, setting):
     distribution, law = pair(name, setting)
     x, weights = nodes_and_weights(name, law)
