@@ -1,9 +1,11 @@
 """Hashes that tell whether two processes would compute the same thing. Unlike pickles, they are repeatable."""
 
 import copyreg
+import dis
 import functools
 import hashlib
 import importlib.metadata
+import pickle
 import random
 import site
 import sys
@@ -18,7 +20,8 @@ from fastmle.models.distribution import Distribution
 from fastmle.models.family import Family
 
 _PACKAGE = Path(__file__).parents[1]
-_PLAIN = type(None) | bool | int | float | complex | str | bytes | np.generic
+_PLAIN = types.NoneType | bool | int | float | complex | str | bytes | np.generic
+_GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME")
 # A frozen SciPy law holds NumPy's global generator, which differs in each process and is not used.
 _RANDOM = np.random.RandomState | np.random.Generator | random.Random
 
@@ -48,9 +51,9 @@ def fingerprint(value: Any) -> str:
 
 def _parts(value: Any) -> list[Any]:
     if isinstance(value, list | tuple):
-        return list(value)
-    if isinstance(value, dict):
-        return list(value.items())
+        return [type(value), *value]
+    if isinstance(value, dict | types.MappingProxyType):
+        return [type(value), *value.items()]
     if isinstance(value, set | frozenset):
         return sorted(map(fingerprint, value))
     if type(value) is np.ndarray and not value.dtype.hasobject:
@@ -72,7 +75,7 @@ def _parts(value: Any) -> list[Any]:
     if isinstance(value, property):
         return [value.fget]
     for wrapped in ("py_func", "__wrapped__"):  # Numba's and the standard library's decorators
-        if hasattr(value, wrapped):
+        if _is_library_class(type(value)) and hasattr(value, wrapped):
             return [getattr(value, wrapped)]
     return [] if isinstance(value, _RANDOM) else _state(value)
 
@@ -81,7 +84,7 @@ def _state(value: Any) -> list[Any]:
     try:
         reducer = copyreg.dispatch_table.get(type(value))
         reduced = reducer(value) if reducer else value.__reduce_ex__(4)
-    except (TypeError, RuntimeError):  # a lock or a file
+    except (TypeError, ValueError, RuntimeError, pickle.PicklingError):  # a lock, a file or a pointer
         return []
     return [reduced] if isinstance(reduced, str) else [*reduced[:3], *(list(each or ()) for each in reduced[3:5])]
 
@@ -89,25 +92,33 @@ def _state(value: Any) -> list[Any]:
 def _function_parts(function: types.FunctionType) -> list[Any]:
     held = [each.cell_contents for each in function.__closure__ or () if each != types.CellType()]
     if _installed(function.__code__.co_filename):
-        # A library's decorator may hold the user's function.
-        return [function.__module__, function.__qualname__, [each for each in held if callable(each)]]
-    names = _names(function.__code__)
-    read = _read(function.__globals__, names)
+        # A library's closure may hold the user's function or numbers, beside caches of its own.
+        given = [each for each in held if callable(each) or isinstance(each, _PLAIN | tuple | np.ndarray)]
+        return [function.__module__, function.__code__, given]
+    uses = _uses(function.__code__)
+    names = {name for _, name in uses}
+    read = _read(function.__globals__, {name for operation, name in uses if operation in _GLOBAL_READS})
     # What it may read from the user's own modules, as `helpers.noise`.
     modules = [each for each in (*held, *read.values()) if isinstance(each, types.ModuleType)]
     attributes = [_read(vars(each), names) for each in modules if not _installed(getattr(each, "__file__", None))]
     return [function.__code__, function.__defaults__, function.__kwdefaults__, held, read, attributes]
 
 
+def _is_library_class(kind: type) -> bool:
+    return kind.__module__ != "__main__" and _installed(getattr(sys.modules.get(kind.__module__), "__file__", None))
+
+
 def _class_parts(kind: type) -> list[Any]:
-    if kind.__module__ != "__main__" and _installed(getattr(sys.modules.get(kind.__module__), "__file__", None)):
+    if _is_library_class(kind):
         return [kind.__module__, kind.__qualname__]
     own = {name: each for name, each in vars(kind).items() if callable(each) or not name.startswith("__")}
     return [kind.__bases__, own]
 
 
-def _names(code: types.CodeType) -> set[str]:
-    return set(code.co_names).union(*(_names(each) for each in code.co_consts if isinstance(each, types.CodeType)))
+def _uses(code: types.CodeType) -> set[tuple[str, str]]:
+    """Each operation on a global's or an attribute's name, here and in inner functions."""
+    own = {(each.opname, each.argval) for each in dis.get_instructions(code) if each.opcode in dis.hasname}
+    return own.union(*(_uses(each) for each in code.co_consts if isinstance(each, types.CodeType)))
 
 
 def _read(namespace: dict[str, Any], names: set[str]) -> dict[str, Any]:
@@ -116,6 +127,6 @@ def _read(namespace: dict[str, Any], names: set[str]) -> dict[str, Any]:
 
 @functools.cache
 def _installed(file: str | None) -> bool:
-    """Whether code is a library's, which is known by its name alone."""
-    folders = [_PACKAGE, sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
+    """Whether code is a library's, whose globals are not followed."""
+    folders = [str(_PACKAGE), sysconfig.get_path("stdlib"), *site.getsitepackages(), site.getusersitepackages()]
     return file is None or file.startswith("<frozen") or any(map(Path(file).is_relative_to, folders))

@@ -10,7 +10,7 @@ _QUIET_SECONDS = 1.0
 
 @contextlib.contextmanager
 def reporter(progress: Any, total: int) -> Iterator[Callable[[int], None]]:
-    """Gives a function of the replicates done. By default a bar appears on a terminal or notebook once a run is long."""
+    """Gives a function of the replicates done. By default a long run on a terminal or notebook gets a bar."""
     if callable(progress):
         yield lambda done: progress(done, total)
     elif progress or (progress is None and (_on_terminal() or "ipykernel" in sys.modules)):

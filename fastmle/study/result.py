@@ -135,8 +135,7 @@ class Study:
         return table.describe_html(self)
 
     def __repr__(self) -> str:
-        # Labels may come from a stranger's file, and control characters would drive the terminal.
-        return "".join(each if each.isprintable() or each == "\n" else "?" for each in table.describe(self))
+        return table.describe(self)
 
 
 def _name(truth: Any) -> str:
