@@ -2,7 +2,7 @@ import numpy as np
 
 from fastmle.models.domains import between, unit
 from fastmle.models.family import Value, family
-from fastmle.models.special import gammaln
+from fastmle.models.special import betaln
 
 
 @family(
@@ -12,5 +12,5 @@ from fastmle.models.special import gammaln
     information=lambda trials, p: trials / (p * (1 - p)),
 )
 def binomial(x: Value, trials: Value, p: Value) -> Value:
-    ways = gammaln(trials + 1) - gammaln(x + 1) - gammaln(trials - x + 1)
+    ways = -betaln(trials - x + 1, x + 1) - np.log1p(trials)
     return ways + x * np.log(p) + (trials - x) * np.log1p(-p)

@@ -8,7 +8,10 @@ from fastmle.models.special import log1p_ratio, log_rising_ratio
 def _starts(x: Value) -> Value:
     # The likelihood may peak at heavy tails as well as near the normal limit.
     deviation = abs(x - x.median()).median()
-    return [(15, x.mean(), x.std()), (1.5, x.median(), np.where(deviation > 0, deviation, x.std()))]
+    spread = np.where(deviation > 0, deviation, x.std())
+    # A small sample may also peak on a tight cluster; the last start is tried at each observation.
+    cluster = np.where(x.size < 20, x.median(), np.nan)
+    return [(60, x.mean(), x.std()), (1.5, x.median(), spread), (0.4, cluster, spread / 10)]
 
 
 @family(support=real, parameters={"df": positive, "loc": real, "scale": positive}, start=_starts, interior={})

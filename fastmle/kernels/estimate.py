@@ -37,7 +37,7 @@ def _invert_observed(b: Block) -> Mask:
 
 @kernel
 def _use_expected(b: Block, chosen: Mask) -> None:
-    # Other lanes repeat a harmless point, so that they cost the quadrature nothing.
+    # NaN spares the quadrature the other lanes.
     for j in range(b.k):
         b.theta[j] = where(chosen, b.point[j], NAN)
     call(b.information, b, 0)
@@ -62,7 +62,12 @@ def _void_covariance(b: Block, void: Mask) -> None:
 def boundary_covariance(b: Block, _: int) -> None:
     """The observed information, except at an edge, where the expected one has a limit."""
     if b.information:
-        _use_expected(b, b.status[0] == BOUNDARY)
+        # If several parameters all run off, none has an error to report, and the law may be too wide to sum over.
+        unknowns, settled = 0, b.status[0] < 0.0
+        for j in range(b.k):
+            if is_free(b, j):
+                unknowns, settled = unknowns + 1, settled | (b.heading[j] == 0.0)
+        _use_expected(b, (b.status[0] == BOUNDARY) & (settled | (unknowns == 1)))
     _invert_observed(b)
 
 
@@ -140,7 +145,8 @@ def report_derived(b: Block, index: int) -> None:
         copy(b.estimate, b.theta, b.k)
         call(b.target, b, 2 * index)
         value = where((b.status[0] == BOUNDARY) & (b.value[0] == b.value[0]), b.value[0], value)
-        error = where(fabs(value) == INF, INF, error)
+        on_edge = (value == b.edge_low[b.k + index]) | (value == b.edge_high[b.k + index])
+        error = where(fabs(value) == INF, INF, where(on_edge & (error < 1e-4), 0.0, error))
     found = (b.status[0] <= BOUNDARY) & (value == value)
     irregular = b.targets[index * TARGET_WIDTH + TARGET_IRREGULAR] != 0
     put(b, TARGET_COLUMN + 2 * index, where(found, value, NAN))

@@ -37,6 +37,7 @@ INTEGERS = (
     "starts",  # starts that are always tried
     "spare_starts",  # further ones, for replicates that still lack a maximum
     "scanned",  # 1 + the location parameter whose likelihood may have a root near any observation, or 0
+    "scan_start",  # the start whose other parameters go with each observation
     "unbounded",  # the likelihood has poles, so the highest interior maximum is wanted
     "restriction_count",
     "target_count",
@@ -131,6 +132,7 @@ SCALAR_NUMBERS = (
     "total",  # the sum of the weights
     "events",  # and of those not censored
     "loglik",
+    "blur",  # rounding error in loglik, beyond its own last digits
     "height",  # loglik at point
     "status",
     "iterations",
@@ -151,6 +153,7 @@ VECTOR_NUMBERS = (
     "ascent",  # gradient at point
     "step",
     "travel",
+    "ray_step",  # the last step that was plainly along a ray
     "estimate",  # as reported: edges are exact
     "spread",  # standard errors
     "target_gradient",

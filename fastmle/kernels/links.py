@@ -2,7 +2,7 @@
 
 from fastmle.kernels.jit import Mask, Number, inline, kernel
 from fastmle.kernels.lanes import fabs
-from fastmle.kernels.maths import INF, exp, log
+from fastmle.kernels.maths import INF, exp, log_ratio
 
 # A parameter this near to its edge, or this large, is at the edge.
 NEAREST, LARGEST = 1e-300, 1e300
@@ -30,7 +30,8 @@ def distance(start: Number, end: Number, slope: Number, low: float, high: float)
     for side in range(2):
         edge = high if side else low
         if fabs(edge) < INF:
-            shift += (1.0 - 2.0 * side) * log((end - edge) / (start - edge))
+            sign = 1.0 - 2.0 * side
+            shift += sign * log_ratio(sign * (end - edge), sign * (start - edge))
     return shift
 
 

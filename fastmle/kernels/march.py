@@ -24,6 +24,7 @@ from fastmle.kernels.restriction import (
 )
 
 _FITS = 120
+_EDGE = 700.0  # the furthest that an estimate on an edge lies from ordinary values, on the link scale
 _FAR_LINKED, _FAR_SCALES = 45.0, 1e15  # an interval still open this far out is unbounded
 
 
@@ -70,8 +71,8 @@ def march(b: Block, request: int) -> None:
         stalled = open_ended & (fabs(reached - inner) <= 1e-9 * first_scale) & (wall == INF)
         long_stride = (stride > 0.3 * reached) & (stride > (2.0 if linked else 100.0 * first_scale))
         levelled = long_stride & (level > 1e-3) & (fabs(rise) <= last_rise) & (200.0 * fabs(rise) < z - level)
-        far = reached > (_FAR_LINKED + fabs(origin) if linked else _FAR_SCALES * first_scale)
-        endless = open_ended & ~from_edge & (levelled | far)
+        far = reached > (_FAR_LINKED + where(from_edge, _EDGE, fabs(origin)) if linked else _FAR_SCALES * first_scale)
+        endless = open_ended & (far | (levelled & ~from_edge))
         result = where(endless, INF, where(stalled, reached, result))
 
         for i in range(b.k):
@@ -79,8 +80,8 @@ def march(b: Block, request: int) -> None:
         pull = where(valid, weight * (goal + pull / weight - reached), pull)
         inner = where(within, reached, inner)
         outer = where(valid & ~within, minimum(reached, outer), outer)
-        # A fit that fails is a wall: approach it, and try it again from nearer.
-        wall = where(valid, where(inner > wall - 0.3 * fabs(stride), INF, wall), goal)
+        # A fit that fails is a wall: go half way to it, and then try again.
+        wall = where(valid, INF, goal)
         scale = where(valid & (stride != 0.0), minimum(fabs(stride / rise), 4.0 * maximum(scale, fabs(stride))), scale)
         scale = maximum(1e-4 * first_scale, scale)
         last, last_level = where(valid, reached, last), where(valid, level, last_level)

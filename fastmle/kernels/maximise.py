@@ -55,10 +55,10 @@ def _scan(b: Block, wanted: Mask) -> None:
         for row in range(b.rows):
             nearest = minimum(where(b.x[row] > reached, b.x[row], INF), nearest)
         reached = fold_min(nearest, reached)
-        wanted &= reached < INF
+        call(b.start, b, b.scan_start)
+        wanted &= (reached < INF) & (b.theta[j] == b.theta[j])
         if not any_lane(wanted):
             return
-        call(b.start, b, 0)
         b.theta[j] = reached
         _climb_again(b, wanted)
         reached += 0.25 * b.unit[j]
@@ -88,6 +88,10 @@ def maximise(b: Block, from_theta: int) -> None:
             trying &= (b.best_status[0] > NO_MLE) | ((b.best_status[0] == NO_MLE) & (b.unbounded != 0))
         if any_lane(trying):
             call(b.start, b, index)
+            # A family withholds a start by making it NaN.
+            for j in range(b.k):
+                trying &= b.theta[j] == b.theta[j]
+        if any_lane(trying):
             _climb_again(b, trying)
     if b.scanned:
         _scan(b, wanted)

@@ -33,6 +33,7 @@ def is_free(b: Block, j: int) -> bool:
 def evaluate_objective(b: Block) -> Mask:
     """The log-posterior at theta and its derivatives. Says whether they are finite."""
     call(b.evaluate, b, 0)
+    b.blur[0] = 0.0
     if b.prior:
         call(b.prior, b, 0)
     if b.restriction_count:
@@ -62,12 +63,19 @@ def _accept(b: Block, accepted: Mask) -> None:
 @inline
 def _choose_free(b: Block, at_kink: Mask) -> None:
     """A parameter is held if it is known, is pressed against a bound, or sits on a corner or a flat."""
+    # On an edge a parameter may be unidentified, as the size is when counts are all zero; its slope is then noise.
+    degenerate = (b.total[0] < 0.0) | (b.restriction_count != 0)
+    for j in range(b.k):
+        degenerate |= (b.slope[j] < 1e3 * NEAREST) & is_free(b, j)
     for j in range(b.k):
         if not is_free(b, j):
             b.free[j] = 0.0
             continue
         point, ascent = b.point[j], b.ascent[j]
         held = ((point <= b.floor[j]) & (ascent < 0.0)) | ((point >= b.ceiling[j]) & (ascent > 0.0))
+        if any_lane(degenerate):
+            flat = fabs(ascent) + fabs(b.observed[j * b.k + j]) < 1e-14 * b.total[0]
+            held |= degenerate & flat & (b.slope[j] > 1e3 * NEAREST)
         if b.traits[j] & KINKED:
             held |= at_kink | ((fabs(ascent) < 1e-10 * b.total[0]) & (b.observed[j * b.k + j] == 0.0))
         b.free[j] = where(held, 0.0, 1.0)
@@ -103,7 +111,7 @@ def _damp(b: Block, needed: Mask, radius: Number) -> tuple[Number, Number]:
     steepest = number(b, 1e-300)
     for j in range(b.k):
         steepest = maximum(where(b.free[j] > 0.0, fabs(b.ascent[j]), 0.0), steepest)
-    damping = where(needed, steepest / (16.0 * minimum(radius, 1e6)), 0.0)
+    damping = where(needed, steepest / (16.0 * where(radius < INF, radius, 1e6)), 0.0)
     gain = length = damping
     for attempt in range(200):
         definite, gain, length = _find_step(b, damping)
@@ -154,8 +162,11 @@ def _finish(b: Block, converged: Mask, gain: Number) -> None:
 
 
 @kernel
-def _end_ray(b: Block, ended: Mask, at_edge: Mask, length: Number) -> None:
+def _end_ray(b: Block, ended: Mask, at_edge: Mask) -> None:
     """The likelihood has a finite limit along the step: names the parameters that run off, and the status."""
+    length = number(b, 0.0)
+    for j in range(b.k):
+        length = maximum(length, fabs(b.step[j]))
     running_off = lawful = length < 0.0
     unknowns = 0
     for j in range(b.k):
@@ -163,7 +174,7 @@ def _end_ray(b: Block, ended: Mask, at_edge: Mask, length: Number) -> None:
             unknowns += 1
             sign = where(b.step[j] > 0.0, 1.0, -1.0)
             moving = (fabs(b.step[j]) > 0.02 * length) & (at_edge | (sign * b.travel[j] > 0.5))
-            flat = (b.free[j] > 0.0) & (fabs(b.observed[j * b.k + j]) < 1e-10)
+            flat = fabs(b.observed[j * b.k + j]) < 1e-10
             b.heading[j] = where(ended, where(moving, sign, where(flat, NAN, 0.0)), b.heading[j])
             running_off |= moving
             if b.traits[j] & EDGE_IS_LAW:
@@ -183,9 +194,23 @@ def _on_spike(b: Block, height: float) -> Mask:
 
 
 @kernel
-def _give_up(b: Block, stopped: Mask) -> None:
-    escaped = _on_spike(b, 1e4) if b.unbounded and not b.restriction_count else stopped & ~stopped
+def _bound_for_pole(b: Block, passes: int) -> Mask:
+    """The way to a pole is an ever narrower ridge, which is not worth following to its end."""
+    bound = _on_spike(b, _SPIKE if passes < 80 else 1e6) & (passes > 20) & (not b.restriction_count)
     for j in range(b.k):
+        # Beyond this narrowed domain the likelihood is unbounded, and within about 1 / n of it, convex.
+        if is_free(b, j) and (b.low[j] > b.edge_low[j] or b.high[j] < b.edge_high[j]):
+            nearing = (b.step[j] < 0.0) if b.low[j] > b.edge_low[j] else (b.step[j] > 0.0)
+            bound |= nearing & (b.slope[j] * b.total[0] < (1e-4 if b.restriction_count else 0.05))
+    return bound
+
+
+@kernel
+def _give_up(b: Block, stopped: Mask) -> None:
+    escaped = stopped & ~stopped
+    if b.unbounded:
+        escaped = _bound_for_pole(b, 0) | (_on_spike(b, 1e4) & (not b.restriction_count))
+    for j in range(b.k if not b.restriction_count else 0):
         if is_free(b, j) and (b.low[j] > -INF or b.high[j] < INF):
             escaped |= (fabs(b.travel[j]) > _ESCAPE) | ((b.step[j] != 0.0) & (fabs(b.slope[j]) < 1e3 * NEAREST))
     b.status[0] = where(stopped & escaped, NO_MLE, b.status[0])
@@ -206,7 +231,8 @@ def climb(b: Block, _: int) -> None:
     running = b.active[0] > 0.0
     outside = at_kink = trusted = zero > 0.0
     radius, stretch = zero + b.radius, zero + 1.0
-    gain, length, ray_passes, since_kink = zero + INF, zero, zero, zero
+    gain = zero + INF
+    length = ray_passes = steady_passes = since_kink = zero
 
     for passes in range(_PASSES):
         accepted = running & evaluate_objective(b) & ~outside
@@ -214,16 +240,18 @@ def climb(b: Block, _: int) -> None:
             running = accepted
         else:
             b.iterations[0] += where(running, 1.0, 0.0)
-            noise = 4e-15 * (fabs(b.height[0]) + b.total[0])
+            noise = 4e-15 * (fabs(b.height[0]) + b.total[0]) + b.blur[0]
             accepted &= trusted | (b.loglik[0] - b.height[0] >= 1e-4 * gain - noise)
             taken = length * stretch
-            radius = where(accepted, maximum(radius, 2.0 * taken), 0.25 * taken)
+            # Round a corner, steps that gain only noise would hop from side to side for ever.
+            fruitful = accepted & ((b.loglik[0] - b.height[0] > noise) | at_kink | (not kinked))
+            radius = where(fruitful, maximum(radius, 2.0 * taken), 0.25 * taken)
             # Far out on an exponential wall Newton gains one e-fold a pass, so lengthen its steps.
             stretch = where(accepted & (gain > 1e3 * b.total[0]), 2.0 * stretch, 1.0)
             since_kink += where(accepted, taken, 0.0)
         _accept(b, accepted)
         if kinked:
-            cornered = running & ~at_kink & (radius < _KINK_RADIUS)
+            cornered = running & ~at_kink & ((radius < _KINK_RADIUS) | (length == 0.0)) & (passes > 0)
             at_kink |= cornered
             radius, since_kink = where(cornered, 1.0, radius), where(cornered, 0.0, since_kink)
 
@@ -235,7 +263,7 @@ def climb(b: Block, _: int) -> None:
         converged = running & definite & (small | at_noise)
         if kinked:
             # The other parameters have moved, so the corner may no longer be the best one.
-            released = converged & at_kink & (since_kink > 1e-7)
+            released = converged & at_kink & (since_kink > 1e-6)
             converged, at_kink = converged & ~released, at_kink & ~released
             radius = where(released, 1e-3, radius)
         if any_lane(converged):
@@ -247,21 +275,31 @@ def climb(b: Block, _: int) -> None:
         damped = running & ~(definite & (length <= radius))
         if any_lane(damped):
             gain, length = _damp(b, damped, radius)
+        close = accepted & ~damped & (gain < 1e-4) & (gain < 0.5 * last_gain)
+        # Steps that only halve are nearing an inflection, as a skew-normal's is at shape 0, so step over it.
+        halving = close & (length > 0.4 * last_length) & (length < 0.7 * last_length) & (not b.scoring)
+        stretch = where(halving & (stretch == 1.0) & (length < 0.2), 4.0, stretch)
         # So near a maximum the quadratic model is better than the log-likelihood's own rounding.
-        trusted = ~damped & (gain < 1e-4) & (length < 1e-3) & (at_kink | (not kinked))
+        trusted = ~damped & (gain < 1e-4) & (length < 1e-3) & (stretch == 1.0) & (at_kink | (not kinked))
         copy_where(accepted & (gain > 1e-4), b.point, b.anchor, k)
         vanishing = gain < _RAY_GAIN * b.total[0]
         on_ray = vanishing & (gain <= last_gain) & (length > _LARGE_STEP) & (length > 0.5 * last_length)
         ray_passes = where(accepted, where(on_ray, ray_passes + 1.0, 0.0), ray_passes)
+        # A density written in textbook form drowns in rounding on the way to a limit. By then the ray is plain.
+        drowned = running & (steady_passes >= _RAY_PASSES) & (~accepted | ~definite | (gain > last_gain))
+        steady = close & (length > 0.8) & (gain > 0.25 * last_gain)
+        steady_passes = where(steady, steady_passes + 1.0, where(length < _LARGE_STEP, 0.0, steady_passes))
+        copy_where(steady, b.step, b.ray_step, k)
         outside = _propose(b, running, stretch)
         at_edge = outside & (length * stretch <= 2.0)
-        ended = running & ((ray_passes >= _RAY_PASSES) | (at_edge & vanishing))
+        ended = running & ((ray_passes >= _RAY_PASSES) | (at_edge & vanishing) | drowned)
         stopped = at_edge | ~(radius > _SMALLEST_RADIUS) | ~finite(gain) | (passes == _PASSES - 1)
-        if b.unbounded and not b.restriction_count:
-            stopped |= _on_spike(b, _SPIKE) & (passes > 20)
+        if b.unbounded:
+            stopped |= _bound_for_pole(b, passes)
         stopped &= running & ~ended
         if any_lane(ended):
-            _end_ray(b, ended, at_edge, length)
+            copy_where(drowned, b.ray_step, b.step, k)
+            _end_ray(b, ended, at_edge)
         if any_lane(stopped):
             _give_up(b, stopped)
         running &= ~(ended | stopped)

@@ -6,11 +6,11 @@ wherever it lands; it starts from a point that is known to suit the data; and it
 
 from fastmle.kernels.estimate import free_regular
 from fastmle.kernels.jit import Block, Mask, Number, inline, kernel
-from fastmle.kernels.lanes import any_lane, fabs, maximum, sqrt, where
+from fastmle.kernels.lanes import any_lane, fabs, maximum, minimum, sqrt, where
 from fastmle.kernels.layout import TARGET_LINKED, TARGET_PARAMETER, TARGET_WIDTH
 from fastmle.kernels.linalg import copy, dot, factorise, fill, solve
 from fastmle.kernels.links import distance, move
-from fastmle.kernels.maths import INF, NAN
+from fastmle.kernels.maths import EPSILON, INF, NAN
 from fastmle.kernels.memory import call, number
 from fastmle.kernels.newton import BOUNDARY, NO_MLE, OK, evaluate_objective, is_free
 
@@ -21,7 +21,11 @@ def remember(b: Block, _: int) -> None:
     b.estimate_height[0], b.estimate_status[0] = b.height[0], b.status[0]
     for j in range(b.k):
         b.estimate_point[j], b.estimate_slope[j] = b.point[j], b.slope[j]
-        b.estimate_anchor[j] = where(b.status[0] == OK, b.point[j], b.anchor[j])
+        # Next to an edge other than 0, such as a probability of 1, the floats are too coarse to step along.
+        anchor, low, high = b.anchor[j], b.low[j], b.high[j]
+        if is_free(b, j):
+            anchor = minimum(high - 1e-9 * abs(high), maximum(low + 1e-9 * abs(low), anchor))
+        b.estimate_anchor[j] = where(b.status[0] == OK, b.point[j], anchor)
 
 
 @inline
@@ -73,6 +77,7 @@ def restrict(b: Block, _: int) -> None:
         weight, gap = b.restriction_weight[index], b.restriction_centre[index] - b.value[0]
         pull = weight * gap
         b.loglik[0] -= 0.5 * pull * gap
+        b.blur[0] += 2.0 * EPSILON * fabs(pull * b.value[0])
         for i in range(k):
             b.gradient[i] += pull * b.target_gradient[i]
             scaled = weight * b.target_gradient[i]
@@ -131,8 +136,8 @@ def take_stock(b: Block) -> Mask:
     """After a restricted fit: evaluates the likelihood alone at its end, and says whether that is on the profile."""
     copy(b.point, b.theta, b.k)
     _evaluate_unrestricted(b)
-    # A ray that ends in no proper law still gives the supremum; a climb towards a pole does not.
-    return (b.status[0] <= BOUNDARY) | ((b.status[0] == NO_MLE) & (b.loglik[0] <= b.estimate_height[0]))
+    # A ray that ends in no proper law still gives the supremum.
+    return b.status[0] <= NO_MLE
 
 
 @inline

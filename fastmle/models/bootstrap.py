@@ -11,8 +11,9 @@ from fastmle.kernels.layout import LAW_BITS, LAW_PARAMETERS, TARGET_COLUMN
 from fastmle.models import arguments, plans
 from fastmle.models.family import Family
 from fastmle.models.model import Sampler
-from fastmle.models.sources import Draws, Samples
+from fastmle.models.sources import Draws, Kind, Samples
 from fastmle.models.targets import Target
+from fastmle.models.workspace import Program
 from fastmle.theory.alias import alias_table
 
 MAX_RESAMPLES = 10**6
@@ -39,9 +40,19 @@ class Resampler:
     def __init__(self, family: Family, targets: tuple[Target, ...], resamples: int, confidence_level: float) -> None:
         self._family, self._targets, self._resamples = family, targets, resamples
         self._tail = (1 - confidence_level) / 2
-        self.cancelled = False
+        self._programs: dict[Kind, Program] = {}
+        self._cancelled = np.zeros(1, np.int64)
         if (resamples + 1) * self._tail < 1 - 1e-9:
             raise ValueError(f"{resamples} resamples are too few for a level of {confidence_level}; ask for more")
+
+    def cancel(self) -> None:
+        self._cancelled[0] = 1
+
+    def _program(self, kind: Kind) -> Program:
+        if kind not in self._programs:
+            plan = plans.Plan(self._family, kind, _SOLVER, self._targets)
+            self._programs[kind] = plans.build(plan, 0, {"cancelled": self._cancelled})
+        return self._programs[kind]
 
     def limits(self, points: np.ndarray, n: int, key: bytes, first: int, data: Samples | None) -> np.ndarray:
         """(target, side, replicate), for fits at `points`. Censored or weighted fits need their `data`."""
@@ -49,11 +60,11 @@ class Resampler:
         estimates = np.full((count, len(points), resamples), np.nan)
         rows = np.flatnonzero(~np.isnan(points).any(axis=1))
         for row, sampler in zip(rows.tolist(), self._samplers(points[rows]), strict=True):
-            if sampler is None or self.cancelled:
+            if sampler is None or n > sampler.longest or self._cancelled[0]:
                 continue
             size, censoring = (n, None) if data is None else _design(data.take(row, 1))
             draws = Draws(self._family, size, key, sampler, censoring, (first + row) * resamples)
-            program = plans.cached(plans.Plan(self._family, draws.kind, _SOLVER, self._targets))
+            program = self._program(draws.kind)
             workspace = program.acquire(size)
             draws.feed(workspace, 0, resamples)
             workspace.run(resamples, out := workspace.columns(resamples))

@@ -51,6 +51,7 @@ class Sampler(NamedTuple):
     law: np.ndarray
     table: np.ndarray | None = None
     distortion: float = 0.0  # a lower bound on the share of draws that floats cannot represent
+    longest: float = math.inf  # the greatest n whose draws floats can hold
 
 
 def coordinate_symbol(index: int) -> Node:

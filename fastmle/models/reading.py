@@ -88,7 +88,8 @@ class Reader:
         position.insert(self._axis % len(position), position.pop())
         place, value = f"data[{', '.join(map(str, position))}]", float(self._raw.flat[index])
         if math.isnan(value):
-            return ValueError(f'{place} is NaN; remove missing values, or pass nan_policy="omit" to fit')
+            remedy = ', or pass nan_policy="omit" to fit' * self._family.model.weightable
+            return ValueError(f"{place} is NaN; remove missing values{remedy}")
         return ValueError(f"{place} is {value!r}, outside the support of {self._family.name}, which is {support}")
 
 

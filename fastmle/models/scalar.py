@@ -45,8 +45,9 @@ class ScalarModel(Model):
     def coordinates(self) -> tuple[Coordinate, ...]:  # type: ignore[override]
         support, interior, found = self.declaration.support, self.declaration.interior or {}, []
         for j, (name, domain) in enumerate(self.declaration.domains.items()):
+            traits: int
             if name in (support.low, support.high):
-                traits = Trait.BOUNDS_SUPPORT
+                traits = Trait.BOUNDS_SUPPORT * (not self.roles.fades_at_bound(j))
             elif self.roles.is_shape(j):
                 traits = Trait.EDGE_IS_LAW * (name not in interior)
             else:
@@ -113,12 +114,18 @@ class ScalarModel(Model):
         return self._likelihoods[kind]
 
     def likelihood(self, variant: Variant, fixed: np.ndarray) -> Fields:
-        likelihood, free = self._likelihood(variant), np.flatnonzero(np.isnan(fixed))
-        fields = {**likelihood.fields, "unbounded": int(self.declaration.interior is not None)}
-        # With its scale known, a location's likelihood has a local maximum wherever the data cluster.
-        if likelihood.passes_over_data and not any(map(self.roles.is_scale, free)):
+        likelihood, free = self._likelihood(variant), np.flatnonzero(np.isnan(fixed)).tolist()
+        support, names = self.declaration.support, list(self.parameters)
+        thresholds = [j for j in free if names[j] in (support.low, support.high)]
+        unbounded = self.declaration.interior is not None or any(map(self.roles.fades_at_bound, thresholds))
+        fields = {**likelihood.fields, "unbounded": int(unbounded)}
+        # With its scale known, a location's likelihood has a local maximum wherever the data cluster. So may one
+        # with poles, if the family has a last start for narrow peaks.
+        known_scale = not any(map(self.roles.is_scale, free))
+        if likelihood.passes_over_data and (known_scale or (unbounded and fields["starts"] > 2)):
             locations = [j for j in free if self.roles.shifts[j] and (self.roles.curvature(j) > 1e-9).any()]
-            fields["scanned"] = 1 + int(locations[0]) if locations else 0
+            fields["scanned"] = 1 + locations[0] if locations else 0
+            fields["scan_start"] = 0 if known_scale else fields["starts"] - 1
         return fields
 
     def constant(self, variant: Variant) -> Fields:
@@ -178,7 +185,8 @@ class ScalarModel(Model):
         if declaration.built_in:
             return {"name": self.name}
         graphs = [declaration.density, declaration.survival, declaration.quantile]
-        graphs += [node for each in (declaration.information or {}, *declaration.starts) for node in each.values()]
+        graphs += (declaration.information or {}).values()
+        graphs += [node for each in declaration.starts for node in each.values()]
         domains = repr((declaration.support, declaration.domains, declaration.interior))
         return {"name": self.name, "declared": digest([domains, [each and each.digest for each in graphs]]).hex()}
 

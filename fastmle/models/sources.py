@@ -1,6 +1,7 @@
 """Where a job's data come from: arrays, a sampler, or a user's generator. Each can give any range of replicates."""
 
 import abc
+import pickle
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -84,6 +85,11 @@ class Draws(Source):
     def __init__(
         self, family: Family, n: int, key: bytes, sampler: Sampler, censoring: Sampler | None = None, offset: int = 0
     ) -> None:
+        if n > sampler.longest:
+            raise ValueError(
+                f"draws from this {family.name} overflow float64 beyond n = {sampler.longest:,.0f}; "
+                "use a smaller n or less extreme values"
+            )
         self.family, self.n, self.key, self.offset = family, n, key, offset
         self.sampler, self.censoring = sampler, censoring
         self.kind = Kind(family.model.split(n), True, False, censoring is not None)
@@ -121,6 +127,14 @@ class Generated(Source):
         self.family, self.n, self.key, self.function = family, n, key, function
         self._batch = 1 << max(0, (_GENERATED_VALUES // family.model.size(n)).bit_length() - 1)
         self.kind = self._generate(0).kind
+
+    def __getstate__(self) -> dict[str, Any]:
+        import cloudpickle
+
+        return {**vars(self), "function": cloudpickle.dumps(self.function)}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, function=pickle.loads(state["function"]))
 
     def feed(self, workspace: Workspace, first: int, count: int) -> None:
         samples = self.take(first, count)

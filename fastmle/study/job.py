@@ -15,8 +15,8 @@ from fastmle.models.family import Family
 from fastmle.models.sources import Kind, Samples, Source
 from fastmle.models.targets import Target, resolve, resolve_all
 from fastmle.models.workspace import Workspace, address_of
-from fastmle.study import rivals
 from fastmle.study.cells import Cell
+from fastmle.study.rivals import Rival
 
 _TALLY, _MERGE = builtin("tally.tally"), builtin("tally.merge")
 _CHUNK_WORK = 2**21  # observations: a few milliseconds
@@ -133,7 +133,8 @@ class Job:
             elif isinstance(given, tuple | list) and len(given) == 2 and callable(given[1]):
                 named = [each for each in self.targets if isinstance(given[0], str) and each.label == given[0]]
                 target = self._position(named[0] if named else resolve(self.family, given[0]))
-                found.append((label, [target], given[1], rivals.estimate(label, given[1], first.take(0, 1)).shape[1]))
+                rival = Rival(label, given[1])
+                found.append((label, [target], rival, rival(first.take(0, 1)).shape[1]))
             else:
                 raise TypeError(
                     f'the estimator {label!r} must be "{BIAS_CORRECTED}" or (target, function), not {given!r}'
@@ -196,7 +197,7 @@ class Job:
     def cancel(self) -> None:
         self.program.cancel()
         for _, resampler in self.bootstraps:
-            resampler.cancelled = True
+            resampler.cancel()
 
     def run(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray | None]:
         """The chunk's sums and, if they are kept, the columns of its fits."""
@@ -227,13 +228,13 @@ class Job:
             limits = resampler.limits(points, n, key, chunk.first, samples if chunk.source.kind.censored else None)
             out[self._bootstrap_column : self._rival_column] = limits.reshape(-1, chunk.count)
         column = self._rival_column
-        for label, positions, function, width in self._rivals:
+        for _, positions, function, width in self._rivals:
             if function == BIAS_CORRECTED:
                 targets, estimates = self.targets[: len(positions)], out[TARGET_COLUMN::2][: len(positions)].T
                 values = inference.corrected(self.family, targets, estimates, out[STATUS_COLUMN], points, n)
             else:
                 assert samples is not None
-                values = rivals.estimate(label, function, samples)
+                values = function(samples)
             out[column : column + width], column = values.T, column + width
 
     def merger(self) -> Callable[[np.ndarray, np.ndarray], None]:
