@@ -52,6 +52,7 @@ def maximise_if_identified(b: Block, from_theta: int) -> None:
         return
     if b.constants[OUTLYING] and kind(b) != LINEAR:
         _look_further(b)
-    b.status[0] = where(_is_flat(b), NO_MLE, b.status[0])
+    if not b.prior:  # a posterior need not be concave, so its flats prove nothing
+        b.status[0] = where(_is_flat(b), NO_MLE, b.status[0])
     if kind(b) == LINEAR and is_free(b, b.k - 1):
         b.status[0] = where(_is_exact(b), NO_MLE, b.status[0])

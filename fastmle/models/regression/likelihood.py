@@ -15,7 +15,7 @@ from fastmle.kernels.lanes import (
     where,
 )
 from fastmle.kernels.layout import LANES
-from fastmle.kernels.linalg import factorise, fill, solve
+from fastmle.kernels.linalg import dot, factorise, fill, solve
 from fastmle.kernels.maths import exp, expm1, log, log1p
 from fastmle.kernels.memory import as_floats, number, offset, width, write
 from fastmle.kernels.newton import is_free
@@ -49,6 +49,7 @@ from fastmle.models.regression.responses import logistic_parts, poisson_peak
 
 _LONGEST_PRODUCT = 512  # of factors up to 2
 _LARGE_COUNT = 100.0
+_LEAST_SHRINKAGE = 0.3  # so that a start does not overshoot where the predictor is far from normal
 
 
 @inline
@@ -237,6 +238,31 @@ def _regress_residuals(b: Block) -> None:
         b.theta[j] += b.unit[j] * b.step[j]
 
 
+@kernel
+def _regress_from_zero(b: Block, weights: Pointer) -> None:
+    fill(b.fisher, number(b, 0.0), b.k * b.k)
+    add_gram(b, weights, b.fisher)
+    factorise(b, b.fisher, number(b, 0.0))
+    set_units(b)
+    _regress_residuals(b)
+
+
+@inline
+def _start_logistic(b: Block) -> None:
+    """Newton's first step, which needs no exponentials, lengthened by as much as it falls short.
+
+    By Stein's lemma it shrinks a normal predictor of variance s^2 to one of about s^2 / (1 + pi s^2 / 8).
+    """
+    response, frequency, residual = plane(b, RESPONSE), plane(b, FREQUENCY), plane(b, RESIDUAL)
+    for row in range(row_count(b)):
+        residual[row] = frequency[row] * (4.0 * response[row] - 2.0)
+    _regress_from_zero(b, frequency)
+    shrunken = dot(b, b.gradient, b.step, b.k) / b.total[0]
+    stretch = 1.0 / sqrt(maximum(_LEAST_SHRINKAGE, 1.0 - math.pi / 8.0 * shrunken))
+    for j in range(b.k):
+        b.theta[j] *= stretch
+
+
 @inline
 def _start_poisson(b: Block) -> None:
     """Least squares on the log counts, weighted by the counts, with a zero taken as a half."""
@@ -245,11 +271,7 @@ def _start_poisson(b: Block) -> None:
     for row in range(row_count(b)):
         variance[row] = frequency[row] * maximum(0.5, response[row])
         residual[row] = frequency[row] * where(response[row] > 0.0, response[row] * logs[row], 0.5 * (logs[row] - 1.0))
-    fill(b.fisher, number(b, 0.0), b.k * b.k)
-    add_gram(b, variance, b.fisher)
-    factorise(b, b.fisher, number(b, 0.0))
-    set_units(b)
-    _regress_residuals(b)
+    _regress_from_zero(b, variance)
 
 
 @inline
@@ -272,5 +294,7 @@ def start(b: Block, index: int) -> None:
         b.free[j] = 1.0 if is_free(b, j) and j < p else 0.0
     if kind(b) == LINEAR:
         _start_linear(b)
-    elif kind(b) == POISSON and index == 0:
+    elif kind(b) == LOGISTIC:
+        _start_logistic(b)
+    elif index == 0:
         _start_poisson(b)
