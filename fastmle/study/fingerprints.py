@@ -20,7 +20,7 @@ from fastmle.models.distribution import Distribution
 from fastmle.models.family import Family
 
 _PACKAGE = Path(__file__).parents[1]
-_PLAIN = types.NoneType | bool | int | float | complex | str | bytes | np.generic
+_PLAIN = bool | int | float | complex | str | bytes | np.generic | None
 _GLOBAL_READS = ("LOAD_GLOBAL", "LOAD_NAME")
 # A frozen SciPy law holds NumPy's global generator, which differs in each process and is not used.
 _RANDOM = np.random.RandomState | np.random.Generator | random.Random
