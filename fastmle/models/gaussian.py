@@ -13,7 +13,7 @@ MAXIMISE = Kernel("maximise_unless_degenerate", "fastmle.models.gaussian_kernels
 
 
 def find_too_large(samples: np.ndarray) -> tuple[int, str] | None:
-    if -LARGEST_DATUM <= samples.min() and samples.max() <= LARGEST_DATUM:
+    if samples.min() >= -LARGEST_DATUM and samples.max() <= LARGEST_DATUM:
         return None
     return int((np.abs(samples) <= LARGEST_DATUM).argmin()), f"the numbers within ±{LARGEST_DATUM:g}; rescale the data"
 

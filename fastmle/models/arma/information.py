@@ -4,8 +4,11 @@ from fastmle.kernels.jit import Block, Pointer, kernel
 from fastmle.kernels.lanes import any_lane, fabs, where
 from fastmle.kernels.linalg import copy, fill
 from fastmle.kernels.memory import number, offset
+from fastmle.kernels.newton import is_free
+from fastmle.models.arma.edges import bound
 from fastmle.models.arma.polynomials import (
     AR,
+    GRAM,
     MA,
     POLYNOMIAL,
     SECOND,
@@ -19,6 +22,7 @@ from fastmle.models.arma.polynomials import (
     set_units,
     step_up,
 )
+from fastmle.models.arma.streams import orthogonalise
 
 _DOUBLINGS = 60
 
@@ -89,7 +93,7 @@ def _set_cross_covariances(b: Block) -> None:
 
 
 @kernel
-def information(b: Block, _: int) -> None:
+def information(b: Block, for_scores: int) -> None:
     p, q = orders(b)
     k, mean = b.k, p + q
     set_units(b)
@@ -106,3 +110,11 @@ def information(b: Block, _: int) -> None:
     b.fisher[mean * k + mean], b.fisher[k * k - 1] = gain * gain, 0.5
     for at in range(k * k):
         b.fisher[at] *= b.total[0]
+    # At an MA unit root the mean's information grows faster than n, so the limit will not do for a fit there,
+    # nor for a score statistic, whose restricted fit may be near one. They use the exact value.
+    exact = number(b, for_scores) > 0.0
+    for j in range(p, mean):
+        exact |= fabs(b.theta[j]) >= bound(b)
+    if b.evaluate and is_free(b, mean) and any_lane(exact):
+        orthogonalise(b)
+        b.fisher[mean * k + mean] = where(exact, region(b, GRAM)[(q + 2) * (q + 2) - 1], b.fisher[mean * k + mean])

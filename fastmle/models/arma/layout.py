@@ -8,7 +8,7 @@ import numpy as np
 TILE = 128  # time steps filtered at once, so that the scratch space does not grow with n
 BUFFERS = 5  # for each stream
 MOST_GRID_POINTS = 64
-PEAKS = 3  # of the scan, that are climbed
+PEAKS, ENDS = 3, 2  # of the scan, that are climbed
 
 
 class Region(IntEnum):

@@ -5,6 +5,8 @@ By Gohberg and Semencul's formula, the AR quadratic form is the sum of squares o
 of the first p values of the same filter with its coefficients reversed.
 """
 
+import numpy as np
+
 from fastmle.kernels.jit import Block, Pointer, inline, kernel
 from fastmle.kernels.linalg import fill
 from fastmle.kernels.maths import log
@@ -41,6 +43,8 @@ from fastmle.models.arma.streams import (
     stream_count,
 )
 from fastmle.models.gaussian_kernels import LOG_TWO_PI
+
+_BEGINNING = np.int64(0)  # not a literal, for which Numba would compile the callee again
 
 
 @inline
@@ -111,7 +115,7 @@ def _differentiate_coefficients(b: Block) -> None:
         _add_tile(b, 1.0, first, min(TILE, length - first))
         add_gram(b, first, min(TILE, length - first))
     if p:
-        _add_tile(b, -1.0, 0, min(p, length))
+        _add_tile(b, -1.0, _BEGINNING, min(p, length))
     for at in range(m * m):
         second[at] = -second[at]
     for left in range(q + 1):

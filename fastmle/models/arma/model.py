@@ -11,7 +11,7 @@ from fastmle.codegen.graph import Node
 from fastmle.codegen.native import Kernel
 from fastmle.kernels.layout import Trait
 from fastmle.models import gaussian, refusals
-from fastmle.models.arma.layout import PEAKS, scratch
+from fastmle.models.arma.layout import ENDS, PEAKS, scratch
 from fastmle.models.domains import between, positive, real
 from fastmle.models.model import (
     Coordinate,
@@ -84,13 +84,14 @@ class ArmaModel(Model):
     def likelihood(self, variant: Variant, fixed: np.ndarray) -> Fields:
         refusals.require_uncensored(self, variant)
         searched = self.q and math.isnan(fixed[self.p])
+        spread = min(2 * (self.p + self.q), 12) if self.q > 1 else 0
         return self._space | {
             "prepare": _kernel("starts", "prepare"),
             "start": _kernel("starts", "start"),
             "evaluate": _kernel("likelihood", "evaluate"),
             "climb": _kernel("edges", "climb_within_bounds"),
             "maximise": gaussian.MAXIMISE,
-            "starts": PEAKS + (self.q > 1) * min(2 * (self.p + self.q), 12) if searched else 1,
+            "starts": PEAKS + ENDS * (self.p > 0) + spread if searched else 1,
             "spare_starts": 4 if searched else 0,
         }
 

@@ -1,13 +1,16 @@
 """The AR and MA polynomials as functions of the coordinates, which are their partial autocorrelations."""
 
+import numpy as np
+
 from fastmle.kernels.jit import Block, Number, Pointer, inline, kernel
 from fastmle.kernels.lanes import maximum, minimum, sqrt
 from fastmle.kernels.linalg import dot, fill
 from fastmle.kernels.memory import number, offset
 from fastmle.models.arma.layout import Region
 
+# Numba would compile a callee again for each Python integer passed to it.
 SUMMARY, GRID, AR, MA, MIRROR, POLYNOMIAL, PRESAMPLES, GRAM, FIRST, SECOND, GRADIENT, JACOBIAN, WORK, SERIES = map(
-    int, Region
+    np.int64, Region
 )
 _MOST_START = 1 - 1e-8
 

@@ -1,7 +1,8 @@
 """Starts for the climbs. Given the MA part the rest is nearly a regression, so the MA part is what is searched.
 
-The first starts are the peaks of the approximate profile likelihood of the first MA coordinate, which for q = 1 is the
-whole search. Each later one is the best of a few points spread over all the MA coordinates.
+The first starts are the peaks of the approximate profile likelihood of the first MA coordinate, and with an AR part
+its two ends. For q = 1 that is the whole search. Each later start is the best of a few points spread over all the MA
+coordinates.
 """
 
 import math
@@ -13,7 +14,7 @@ from fastmle.kernels.maths import INF, NAN, exp, log, sin
 from fastmle.kernels.memory import number, offset
 from fastmle.kernels.newton import is_free
 from fastmle.models.arma.edges import bound
-from fastmle.models.arma.layout import MOST_GRID_POINTS, PEAKS, TILE
+from fastmle.models.arma.layout import ENDS, MOST_GRID_POINTS, PEAKS, TILE
 from fastmle.models.arma.polynomials import GRAM, GRID, PRESAMPLES, SUMMARY, WORK, orders, region, solve_yule_walker
 from fastmle.models.arma.streams import LATENT, orthogonalise, product, series, set_latent
 from fastmle.models.gaussian_kernels import datum, finish_preparing
@@ -21,6 +22,7 @@ from fastmle.models.gaussian_kernels import datum, finish_preparing
 _SPACING = 0.4  # of the grid, in atanh
 _LEAST_SIDE = 6
 _CANDIDATES = 8
+_END_DEPTH = 3.0
 
 
 @kernel
@@ -73,6 +75,10 @@ def _complete(b: Block) -> Number:
             set_latent(b, q, first, count)
             for lag in range(p + 1):
                 covariances[lag] += product(b, latent, offset(latent, -lag), count)
+            if p == 1:
+                # Burg's correction for the ends, without which peaks near an AR unit root look too low.
+                head, tail = where(first == 0, latent[0], 0.0), where(first + count == b.n + q, latent[count - 1], 0.0)
+                covariances[0] -= 0.5 * (head * head + tail * tail)
         solve_yule_walker(b, covariances)
     log_determinant, squares = _regress(b)
     if is_free(b, variance):
@@ -126,15 +132,28 @@ def _next_peak(b: Block, below: Number) -> Number:
     return best
 
 
+@inline
+def _withhold_deep(b: Block, depth: Number, most: float) -> None:
+    """The scan knows nothing of a restriction or a prior, so then any point of it will do."""
+    b.theta[b.k - 3] = where(depth < (INF if b.restriction_count or b.prior else most), b.theta[b.k - 3], NAN)
+
+
 @kernel
 def _choose_peak(b: Block, rank: int) -> None:
     top = height = number(b, INF)
     for at in range(rank + 1):
         height = _next_peak(b, height)
         top = top if at else height
-    # The grid can miss a peak's top by a few hundredths for each observation. A NaN start costs its climb nothing.
-    depth = INF if b.restriction_count or b.prior else 3.0 + 0.03 * b.n
-    b.theta[b.k - 3] = where(top - height < depth, b.theta[b.k - 3], NAN)
+    # The grid can miss a peak's top by a few hundredths for each observation.
+    _withhold_deep(b, top - height, 3.0 + 0.03 * b.n)
+
+
+@kernel
+def _choose_end(b: Block, upper: int) -> None:
+    """Next to an edge, where Yule and Walker's equations are at their worst and may hide a peak."""
+    top, end = _next_peak(b, number(b, INF)), _grid_point(b, 2 * _side(b) - 1 if upper else 1)
+    copy(offset(end, 1), b.theta, b.k)
+    _withhold_deep(b, top - end[0], _END_DEPTH)
 
 
 @kernel
@@ -164,5 +183,7 @@ def start(b: Block, index: int) -> None:
         if index == 0:
             _scan(b)
         _choose_peak(b, index)
+    elif p and index < PEAKS + ENDS:
+        _choose_end(b, index - PEAKS)
     else:
         _choose_spread(b, index - PEAKS)

@@ -6,6 +6,8 @@ to the filters: streams 0 to q - 1 are a presample alone, stream q is the standa
 constant, for the mean. Nothing is singular at an MA unit root or where the two polynomials share a factor.
 """
 
+import numpy as np
+
 from fastmle.kernels.jit import Block, Number, Pointer, inline, kernel
 from fastmle.kernels.lanes import fabs, sqrt, where
 from fastmle.kernels.linalg import dot, fill
@@ -29,7 +31,7 @@ from fastmle.models.arma.polynomials import (
 from fastmle.models.gaussian_kernels import datum
 
 # A stream's buffers: s, the residuals e = ar(B) s, then -s / ma(B), -e / ma(B) and e / ma(B)².
-LATENT, RESIDUAL, LATENT_SLOPE, RESIDUAL_SLOPE, RESIDUAL_BEND = range(BUFFERS)
+LATENT, RESIDUAL, LATENT_SLOPE, RESIDUAL_SLOPE, RESIDUAL_BEND = np.arange(BUFFERS)
 
 
 @inline

@@ -86,21 +86,17 @@ class CategoricalModel(Model):
     def jeffreys(self, variant: Variant) -> Fields:
         raise no_jeffreys(self)
 
-    def _log_masses(self, point: np.ndarray) -> np.ndarray:
-        with np.errstate(divide="ignore"):
-            return np.log(self._probabilities(point, 1.0))
-
     def samplers(self, points: np.ndarray) -> Iterator[Sampler]:
         for point in points:
-            law, masses = np.zeros(LAW_PARAMETERS), self._log_masses(point)
-            law[LAW_FIRST], table = alias_table(lambda x, masses=masses: masses[x.astype(int)], 0, self.k - 1)
+            law = np.zeros(LAW_PARAMETERS)
+            law[LAW_FIRST], table = alias_table(functools.partial(self.log_density, point=point), 0, self.k - 1)
             law[LAW_BITS] = np.log2(len(table))
             yield Sampler(builtin("noise.alias"), None, law, table)
 
     def log_density(self, x: np.ndarray, point: np.ndarray) -> np.ndarray:
-        with np.errstate(invalid="ignore"):
+        with np.errstate(invalid="ignore", divide="ignore"):
             allowed = self._support.contains(x)
-        found = self._log_masses(point)[np.where(allowed, x, 0).astype(int)]
+            found = np.log(self._probabilities(point, 1.0))[np.where(allowed, x, 0).astype(int)]
         return np.where(allowed, found, np.where(np.isnan(x), np.nan, -np.inf))
 
     def recipe(self) -> dict[str, Any]:

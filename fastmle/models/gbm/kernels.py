@@ -1,9 +1,9 @@
 """The log returns are normal with mean (mu - sigma²/2) dt and variance sigma² dt, so two statistics suffice."""
 
 from fastmle.kernels.jit import Block, Number, inline, kernel
-from fastmle.kernels.lanes import fabs, maximum, sqrt, where
+from fastmle.kernels.lanes import fabs, maximum, sqrt
 from fastmle.kernels.linalg import fill
-from fastmle.kernels.maths import EPSILON, SMALLEST_NORMAL, exp, log, log_ratio
+from fastmle.kernels.maths import EPSILON, exp, log, log_ratio
 from fastmle.kernels.memory import number
 from fastmle.kernels.newton import is_free
 from fastmle.kernels.noise import fill_normal
@@ -98,7 +98,7 @@ def outer_product(b: Block, _: int) -> None:
 
 @kernel
 def draw(b: Block, law: int) -> None:
-    """From a price of 1. One too small to keep its digits becomes 0, which no fit accepts."""
+    """From a price of 1."""
     spread = law_coordinate(law, 1) * sqrt(b.constants[0])
     drift, level = law_coordinate(law, 0) * b.constants[0] - 0.5 * spread * spread, number(b, 0.0)
     fill_normal(b, b.x, b.rows)
@@ -107,5 +107,4 @@ def draw(b: Block, law: int) -> None:
         level += drift + spread * datum(b, t)
         set_datum(b, t, level)
     for row in range(b.rows):
-        price = exp(b.x[row])
-        b.x[row] = where(price < SMALLEST_NORMAL, 0.0, price)
+        b.x[row] = exp(b.x[row])

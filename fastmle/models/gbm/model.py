@@ -12,6 +12,7 @@ from fastmle.models.domains import positive, real
 from fastmle.models.model import Coordinate, Fields, Model, Parameter, Sampler, Variant
 
 _MODULE = "fastmle.models.gbm.kernels"
+_LOG_RANGE, _FAR = 700.0, 7.0  # a walk strays this many standard deviations with a chance of 5e-12
 
 
 class GbmModel(Model):
@@ -53,8 +54,13 @@ class GbmModel(Model):
         return self._fields()
 
     def samplers(self, points: np.ndarray) -> Iterator[Sampler]:
-        coarse = gaussian.rounds_together(np.ones(len(points)), points[:, 1] * math.sqrt(self.dt))
-        return gaussian.samplers_of(Kernel("draw", _MODULE), points, coarse)
+        spread = points[:, 1] * math.sqrt(self.dt)
+        with np.errstate(over="ignore"):
+            drift, reach = np.abs(points[:, 0] * self.dt - spread**2 / 2), _FAR * spread
+            # The n at which n drift + sqrt(n) reach comes to the end of the floats.
+            longest = (2 * _LOG_RANGE / (reach + np.sqrt(reach**2 + 4 * drift * _LOG_RANGE))) ** 2
+        found = gaussian.samplers_of(Kernel("draw", _MODULE), points, gaussian.rounds_together(np.ones(1), spread))
+        return (each._replace(longest=float(most)) for each, most in zip(found, np.floor(longest), strict=True))
 
     def recipe(self) -> dict[str, Any]:
         return {"name": "gbm", "arguments": [self.dt]}

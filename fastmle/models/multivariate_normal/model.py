@@ -1,5 +1,6 @@
 """The model of n independent rows. With cov = L D L', its coordinates are the mean, D, and L below its diagonal."""
 
+import contextlib
 import functools
 import math
 from collections.abc import Iterator, Mapping
@@ -15,6 +16,7 @@ from fastmle.models.model import SPLIT_ABOVE, Coordinate, Fields, Model, Paramet
 
 _MODULE = "fastmle.models.multivariate_normal.kernels"
 _SQUARES = 7  # of scratch space
+_LEAST_PIVOT = 1e-7  # over the standard deviation; its square is the rounding of a singular matrix
 _ASYMMETRY = 1e-10  # in a correlation, that is put down to rounding
 
 
@@ -56,13 +58,14 @@ class MultivariateNormalModel(Model):
             root = np.sqrt(np.abs(np.diag(cov)))
             if (np.abs(cov - cov.T) > _ASYMMETRY * np.outer(root, root)).any():
                 raise ValueError(f"cov of {self.name} must be symmetric; give both of its triangles")
-            try:
+            factor = np.zeros((d, d))
+            with contextlib.suppress(np.linalg.LinAlgError):
                 factor = np.linalg.cholesky(cov)
-            except np.linalg.LinAlgError:
+            if not (np.diag(factor) > _LEAST_PIVOT * root).all():
                 raise ValueError(
                     f"cov of {self.name} must be positive definite: every variance positive, and no variable a "
                     "combination of the others. Check its correlations, or drop a variable"
-                ) from None
+                )
             # The first variance is itself a coordinate, so it is kept to the bit.
             point[d:] = [cov[0, 0], *np.diag(factor)[1:] ** 2, *(factor / np.diag(factor))[self._below]]
         return point
@@ -113,7 +116,7 @@ class MultivariateNormalModel(Model):
 
     def samplers(self, points: np.ndarray) -> Iterator[Sampler]:
         coarse = gaussian.rounds_together(points[:, : self.d], np.sqrt(points[:, self.d : 2 * self.d]))
-        return gaussian.samplers_of(Kernel("draw", _MODULE), points, coarse.any(axis=1))
+        return gaussian.samplers_of(Kernel("draw", _MODULE), points, coarse.max(axis=1))
 
     def log_density(self, x: np.ndarray, point: np.ndarray) -> np.ndarray:
         d = self.d
