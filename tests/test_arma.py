@@ -180,6 +180,13 @@ def test_lr_intervals_at_and_near_the_unit_root():
             assert fall < CUT_OFF if limit == -1 else fall == pytest.approx(CUT_OFF, abs=1e-4)
 
 
+def test_intervals_that_are_open_to_the_unit_root_reach_it():
+    fit = fm.fit(fm.arma(1, 1), process([0.7], [-0.4]).sample((200, 100), rng=17))
+    for method in ("lr", "score"):
+        low, high = fit.confidence_interval("ma[0]", method)
+        assert (low <= high).all() and (low == -1).any() and not ((low > -1) & (low < -0.9999)).any()
+
+
 def test_the_error_of_the_mean_at_a_unit_root_is_that_of_generalised_least_squares():
     fit = fm.fit(fm.arma(0, 1), process([], [-1]).sample(40, rng=10))
     assert fit.status == fm.Status.BOUNDARY
@@ -292,6 +299,7 @@ def test_a_series_that_is_predicted_exactly_has_no_mle(orders, x):
         (lambda: fm.arma(-1, 0), "at least 0"),
         (lambda: fm.fit(fm.arma(1, 1), [1.0, 2.0, 4.0]), "too small"),
         (lambda: fm.fit(fm.arma(1, 0), [1.0, 2.0, 1e200, 3.0]), r"data\[2\].*rescale"),
+        (lambda: fm.fit(fm.arma(1, 0), [0.0, 2e-200, 1e-200, 3e-200]), r"data\[1\].*rescale"),
         (lambda: fm.fit(fm.arma(1, 0), [1.0, 2.0, 4.0], censored=[True, False, False]), "censored"),
         (lambda: fm.fit(fm.arma(1, 0), [1.0, 2.0, 4.0], information="sandwich"), "sandwich"),
         (lambda: fm.fit(fm.arma(2, 0).with_prior("jeffreys"), np.arange(9.0) % 4), "Jeffreys"),

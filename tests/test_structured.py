@@ -215,6 +215,7 @@ def test_categorical_bootstrap_gives_binomial_quantiles():
         (lambda: fm.multivariate_normal(2).fix(cov=[[1, 0.5], [0, 1]]), "symmetric"),
         (lambda: fm.fit(NORMAL.family, np.ones((3, 10))), r"shape \(\.\.\., n, 3\)"),
         (lambda: fm.fit(NORMAL.family, np.eye(3)), "too small"),
+        (lambda: fm.fit(NORMAL.family, NORMAL.sample(9, rng=1) * [1, 1e-170, 1]), r"data\[0, 1\].*rescale"),
         (lambda: fm.categorical(1), "at least 2"),
         (lambda: fm.categorical(10**9), "at most 128"),
         (lambda: fm.categorical(3)([0.3, 0.3, 0.3]), "sum to 1"),

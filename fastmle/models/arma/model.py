@@ -37,7 +37,7 @@ class ArmaModel(Model):
         self.p, self.q, self.name = p, q, f"arma({p}, {q})"
         arrays = {name: Parameter(real, (order,)) for name, order in (("ar", p), ("ma", q)) if order}
         self.parameters = arrays | {"mean": Parameter(real), "sigma2": Parameter(positive)}
-        partials = [Coordinate(_PARTIAL)] * p + [Coordinate(_PARTIAL, int(Trait.EDGE_IS_LAW))] * q
+        partials = [Coordinate(_PARTIAL)] * p + [Coordinate(_PARTIAL, Trait.EDGE_IS_LAW | Trait.EVEN_AT_EDGE)] * q
         self.coordinates = (*partials, Coordinate(), Coordinate(positive))
         constants, length = scratch(p, q)
         self._space = {"constants": constants, "statistics": length}
@@ -79,7 +79,7 @@ class ArmaModel(Model):
         return n * (self.p + self.q + 2) ** 2 * (self.q + 1) ** 2
 
     def find_outside(self, samples: np.ndarray, fixed: np.ndarray) -> tuple[int, str] | None:
-        return gaussian.find_too_large(samples)
+        return gaussian.find_out_of_range(samples[..., None])
 
     def likelihood(self, variant: Variant, fixed: np.ndarray) -> Fields:
         refusals.require_uncensored(self, variant)
@@ -99,7 +99,8 @@ class ArmaModel(Model):
         return self._space | {"information": _kernel("information", "information")}
 
     def jeffreys(self, variant: Variant) -> Fields:
-        if max(self.p, self.q) > 1:
+        # With an MA part the prior, and so the posterior, is infinite at a unit root.
+        if self.p > 1 or self.q:
             raise refusals.no_jeffreys(self)
         return {}
 
@@ -107,7 +108,7 @@ class ArmaModel(Model):
         return self._space
 
     def samplers(self, points: np.ndarray) -> Iterator[Sampler]:
-        coarse = gaussian.rounds_together(points[:, -2], np.sqrt(points[:, -1]))
+        coarse = gaussian.unrepresentable(points[:, -2], np.sqrt(points[:, -1]))
         return gaussian.samplers_of(_kernel("sampler", "draw"), points, coarse)
 
     def recipe(self) -> dict[str, Any]:

@@ -59,7 +59,7 @@ class GbmModel(Model):
             drift, reach = np.abs(points[:, 0] * self.dt - spread**2 / 2), _FAR * spread
             # The n at which n drift + sqrt(n) reach comes to the end of the floats.
             longest = (2 * _LOG_RANGE / (reach + np.sqrt(reach**2 + 4 * drift * _LOG_RANGE))) ** 2
-        found = gaussian.samplers_of(Kernel("draw", _MODULE), points, gaussian.rounds_together(np.ones(1), spread))
+        found = gaussian.samplers_of(Kernel("draw", _MODULE), points, gaussian.unrepresentable(np.ones(1), spread))
         return (each._replace(longest=float(most)) for each, most in zip(found, np.floor(longest), strict=True))
 
     def recipe(self) -> dict[str, Any]:

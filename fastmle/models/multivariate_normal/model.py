@@ -91,7 +91,7 @@ class MultivariateNormalModel(Model):
         return n * self.d + len(self.coordinates) ** 3 / 8
 
     def find_outside(self, samples: np.ndarray, fixed: np.ndarray) -> tuple[int, str] | None:
-        return gaussian.find_too_large(samples)
+        return gaussian.find_out_of_range(samples.reshape(len(samples), -1, self.d))
 
     def _fields(self, *names: str) -> Fields:
         constants = np.array([self.d, *np.ravel(self._places)], float)
@@ -115,7 +115,7 @@ class MultivariateNormalModel(Model):
         return self._fields()
 
     def samplers(self, points: np.ndarray) -> Iterator[Sampler]:
-        coarse = gaussian.rounds_together(points[:, : self.d], np.sqrt(points[:, self.d : 2 * self.d]))
+        coarse = gaussian.unrepresentable(points[:, : self.d], np.sqrt(points[:, self.d : 2 * self.d]))
         return gaussian.samplers_of(Kernel("draw", _MODULE), points, coarse.max(axis=1))
 
     def log_density(self, x: np.ndarray, point: np.ndarray) -> np.ndarray:
