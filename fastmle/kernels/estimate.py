@@ -1,6 +1,6 @@
 """The fit of a block: estimates, their covariance, and the columns that report them."""
 
-from fastmle.kernels.jit import Block, Mask, Number, inline, kernel
+from fastmle.kernels.jit import Block, Mask, Number, kernel
 from fastmle.kernels.lanes import any_lane, fabs, sqrt, where
 from fastmle.kernels.layout import (
     DETAIL_ITERATIONS,
@@ -20,16 +20,10 @@ from fastmle.kernels.newton import BOUNDARY, BOUNDS_SUPPORT, NOT_CONVERGED, OK, 
 from fastmle.kernels.pipeline import put
 
 
-@inline
-def free_regular(b: Block) -> None:
-    """Frees the parameters that have a standard error."""
-    for j in range(b.k):
-        b.free[j] = 1.0 if is_free(b, j) and not b.traits[j] & BOUNDS_SUPPORT else 0.0
-
-
 @kernel
 def _invert_observed(b: Block) -> Mask:
-    free_regular(b)
+    for j in range(b.k):
+        b.free[j] = 1.0 if is_free(b, j) and not b.traits[j] & BOUNDS_SUPPORT else 0.0
     definite = factorise(b, b.observed, number(b, 0.0))
     invert(b, b.covariance)
     return definite

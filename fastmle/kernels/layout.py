@@ -204,6 +204,7 @@ class Trait(IntEnum):
     EDGE_IS_LAW = 1  # the model is still a proper law when it reaches the edge of its domain
     BOUNDS_SUPPORT = 2  # irregular: no standard error
     KINKED = 4  # the likelihood has a corner at each observation
+    EVEN_AT_EDGE = 8  # the profile is even about a finite edge, so it is level within about 1 / n of it
 
 
 class Method(IntEnum):

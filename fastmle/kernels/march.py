@@ -9,7 +9,7 @@ from fastmle.kernels.layout import TARGET_COLUMN, Method
 from fastmle.kernels.linalg import copy
 from fastmle.kernels.maths import INF, NAN
 from fastmle.kernels.memory import call, number
-from fastmle.kernels.newton import BOUNDARY, OK
+from fastmle.kernels.newton import BOUNDARY, EVEN_AT_EDGE, OK
 from fastmle.kernels.pipeline import get
 from fastmle.kernels.restriction import (
     convert,
@@ -23,7 +23,7 @@ from fastmle.kernels.restriction import (
     take_stock,
 )
 
-_FITS = 120
+_FITS, _PATIENT_FITS = 120, 24
 _EDGE = 700.0  # the furthest that an estimate on an edge lies from ordinary values, on the link scale
 _FAR_LINKED, _FAR_SCALES = 45.0, 1e15  # an interval still open this far out is unbounded
 
@@ -48,8 +48,13 @@ def march(b: Block, request: int) -> None:
     # Positions are distances from the estimate on the link scale, and levels are roots of the statistic.
     inner = last = last_level = pull = last_rise = zero
     outer = wall = zero + INF
-    goal, last_width, result = z * scale, outer, zero + NAN
-    for _ in range(_FITS):
+    # A likelihood with several maxima may dip below the cut-off and rise again, so strides must not leap the dip.
+    longest = 0.3 if linked and b.starts > 1 else INF
+    goal, last_width = minimum(longest, z * scale), outer
+    result = nearest = zero + NAN
+    for fits in range(_FITS):
+        if fits == _PATIENT_FITS:
+            tolerance = 1e-4  # a supremum along a ray is not known as closely as a maximum
         weight = stiffness(b, target) / (scale * scale)
         b.restriction_weight[0], b.restriction_centre[0] = weight, origin + sign * (goal + pull / weight)
         copy(b.inner, b.theta, b.k)
@@ -63,6 +68,7 @@ def march(b: Block, request: int) -> None:
         within = valid & (level < z)
         stride, rise = reached - last, level - last_level
         secant = reached + (z - level) * (stride / rise)
+        nearest = where(valid & (fabs(level - z) < 1e-3), reached, nearest)
         found = valid & (fabs(level - z) < tolerance)
         result = where(found, where(fabs(secant - reached) < 10.0 * tolerance * scale, secant, reached), result)
 
@@ -72,33 +78,47 @@ def march(b: Block, request: int) -> None:
         long_stride = (stride > 0.3 * reached) & (stride > (2.0 if linked else 100.0 * first_scale))
         levelled = long_stride & (level > 1e-3) & (fabs(rise) <= last_rise) & (200.0 * fabs(rise) < z - level)
         far = reached > (_FAR_LINKED + where(from_edge, _EDGE, fabs(origin)) if linked else _FAR_SCALES * first_scale)
+        if j >= 0:
+            # The profile rises no more within about 1 / n of a unit root, or of where the poles begin.
+            end = b.high[j] if sign > 0.0 else b.low[j]
+            margin = 0.05 if low < end < high else 3e-3 if b.traits[j] & EVEN_AT_EDGE else 0.0
+            far |= fabs(b.point[j] - end) * b.total[0] < margin
         endless = open_ended & (far | (levelled & ~from_edge))
         result = where(endless, INF, where(stalled, reached, result))
 
         for i in range(b.k):
-            b.inner[i] = where(within, where(b.status[0] == OK, b.point[i], b.anchor[i]), b.inner[i])
+            onward = where(b.status[0] == OK, b.point[i], b.anchor[i])
+            b.inner[i] = where(within & (b.status[0] <= BOUNDARY), onward, b.inner[i])
         pull = where(valid, weight * (goal + pull / weight - reached), pull)
         inner = where(within, reached, inner)
         outer = where(valid & ~within, minimum(reached, outer), outer)
         # A fit that fails is a wall: go half way to it, and then try again.
         wall = where(valid, INF, goal)
-        scale = where(valid & (stride != 0.0), minimum(fabs(stride / rise), 4.0 * maximum(scale, fabs(stride))), scale)
-        scale = maximum(1e-4 * first_scale, scale)
+        scale = where(
+            valid & (stride != 0.0) & (fabs(rise) < INF),
+            minimum(fabs(stride / rise), 4.0 * maximum(scale, fabs(stride))),
+            scale,
+        )
+        # The penalty must stay stiff enough to land where it is aimed.
+        scale = minimum(scale, minimum(10.0 * (outer - inner), maximum(first_scale, inner)))
+        scale = maximum(1e-3 * first_scale, scale)
         last, last_level = where(valid, reached, last), where(valid, level, last_level)
         last_rise = where(valid, fabs(rise), last_rise)
 
         width = minimum(outer, wall) - inner
-        closed = running & ~found & (width <= tolerance * minimum(scale, first_scale))
-        result = where(closed & (outer <= wall), inner, result)
+        closed = running & ~found & (width <= 0.1 * tolerance * first_scale)
         running &= ~(found | endless | stalled | closed)
         if not any_lane(running) or b.cancelled[0]:
             break
-        reach = inner + maximum(3.0 * fabs(stride), 0.5 * scale)
+        reach = inner + minimum(maximum(3.0 * fabs(stride), 0.5 * scale), maximum(longest, 0.5 * inner - 1.0))
         sound = valid & (secant > inner) & (secant < inner + width)
         sound &= (width < 0.5 * last_width) | (fabs(level - z) < 0.3 * fabs(rise))
         goal = where(width < INF, where(sound, secant, inner + 0.5 * width), reach)
         goal = where((width == INF) & (secant > inner), minimum(secant, reach), goal)
         last_width = width
     b.restriction_count = 0
+    # The statistic may jump across the cut-off, or the last fits fail, with the limit already pinned down.
+    result = where((result != result) & (outer - inner < 1e-3 * first_scale), inner, result)
+    result = where(result != result, nearest, result)
     limit = where(result == 0.0, estimate, convert(b, target, origin + sign * result, False))
     b.limit[0] = where(result == INF, INF, limit)

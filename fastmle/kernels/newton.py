@@ -13,7 +13,7 @@ from fastmle.kernels.maths import EPSILON, INF, NAN, finite
 from fastmle.kernels.memory import call, number
 
 OK, BOUNDARY, NO_MLE, NOT_CONVERGED = (float(status) for status in Status)
-EDGE_IS_LAW, BOUNDS_SUPPORT, KINKED = (int(trait) for trait in Trait)
+EDGE_IS_LAW, BOUNDS_SUPPORT, KINKED, EVEN_AT_EDGE = (int(trait) for trait in Trait)
 
 _PASSES = 400
 _LARGE_STEP = 1e-2
@@ -158,7 +158,7 @@ def _finish(b: Block, converged: Mask, gain: Number) -> None:
     b.height[0] += where(converged, 0.5 * gain, 0.0)
     b.status[0] = where(resolved, where(on_edge, BOUNDARY, OK), b.status[0])
     if any_lane(converged & ~resolved):
-        _give_up(b, converged & ~resolved)
+        _give_up(b, converged & ~resolved, gain)
 
 
 @kernel
@@ -194,22 +194,24 @@ def _on_spike(b: Block, height: float) -> Mask:
 
 
 @kernel
-def _bound_for_pole(b: Block, passes: int) -> Mask:
+def _bound_for_pole(b: Block, passes: int, gain: Number) -> Mask:
     """The way to a pole is an ever narrower ridge, which is not worth following to its end."""
     bound = _on_spike(b, _SPIKE if passes < 80 else 1e6) & (passes > 20) & (not b.restriction_count)
     for j in range(b.k):
         # Beyond this narrowed domain the likelihood is unbounded, and within about 1 / n of it, convex.
         if is_free(b, j) and (b.low[j] > b.edge_low[j] or b.high[j] < b.edge_high[j]):
             nearing = (b.step[j] < 0.0) if b.low[j] > b.edge_low[j] else (b.step[j] > 0.0)
-            bound |= nearing & (b.slope[j] * b.total[0] < (1e-4 if b.restriction_count else 0.05))
+            # A profile needs the supremum there, and not just the verdict.
+            gap = b.slope[j] * b.total[0]
+            bound |= nearing & (((gap < 1e-4) & (gain < 1e-3)) if b.restriction_count else gap < 0.05)
     return bound
 
 
 @kernel
-def _give_up(b: Block, stopped: Mask) -> None:
+def _give_up(b: Block, stopped: Mask, gain: Number) -> None:
     escaped = stopped & ~stopped
     if b.unbounded:
-        escaped = _bound_for_pole(b, 0) | (_on_spike(b, 1e4) & (not b.restriction_count))
+        escaped = _bound_for_pole(b, 0, gain) | (_on_spike(b, 1e4) & (not b.restriction_count))
     for j in range(b.k if not b.restriction_count else 0):
         if is_free(b, j) and (b.low[j] > -INF or b.high[j] < INF):
             escaped |= (fabs(b.travel[j]) > _ESCAPE) | ((b.step[j] != 0.0) & (fabs(b.slope[j]) < 1e3 * NEAREST))
@@ -275,9 +277,9 @@ def climb(b: Block, _: int) -> None:
         damped = running & ~(definite & (length <= radius))
         if any_lane(damped):
             gain, length = _damp(b, damped, radius)
-        close = accepted & ~damped & (gain < 1e-4) & (gain < 0.5 * last_gain)
+        close = accepted & ~damped & (gain < 3e-3) & (gain < 0.5 * last_gain)
         # Steps that only halve are nearing an inflection, as a skew-normal's is at shape 0, so step over it.
-        halving = close & (length > 0.4 * last_length) & (length < 0.7 * last_length) & (not b.scoring)
+        halving = close & (gain < 1e-4) & (length > 0.4 * last_length) & (length < 0.7 * last_length) & (not b.scoring)
         stretch = where(halving & (stretch == 1.0) & (length < 0.2), 4.0, stretch)
         # So near a maximum the quadratic model is better than the log-likelihood's own rounding.
         trusted = ~damped & (gain < 1e-4) & (length < 1e-3) & (stretch == 1.0) & (at_kink | (not kinked))
@@ -295,13 +297,13 @@ def climb(b: Block, _: int) -> None:
         ended = running & ((ray_passes >= _RAY_PASSES) | (at_edge & vanishing) | drowned)
         stopped = at_edge | ~(radius > _SMALLEST_RADIUS) | ~finite(gain) | (passes == _PASSES - 1)
         if b.unbounded:
-            stopped |= _bound_for_pole(b, passes)
+            stopped |= _bound_for_pole(b, passes, gain)
         stopped &= running & ~ended
         if any_lane(ended):
             copy_where(drowned, b.ray_step, b.step, k)
             _end_ray(b, ended, at_edge)
         if any_lane(stopped):
-            _give_up(b, stopped)
+            _give_up(b, stopped, gain)
         running &= ~(ended | stopped)
         if not any_lane(running) or b.cancelled[0]:
             break

@@ -48,10 +48,14 @@ def find_mode(b: Block, wanted: Mask) -> tuple[Number, Number]:
 
 
 @inline
-def _place(b: Block, t: float, growth: float, side: Number) -> tuple[Number, Number]:
+def _place(b: Block, t: float, growth: float, side: Number, rough: bool) -> tuple[Number, Number]:
     """A node's distance from the centre and its weight, given exp(t). With a side, the map covers that half-line."""
     if b.lattice:
-        return number(b, t), number(b, 1.0)
+        # Far above its mode a count's mass is smooth, so the steps may lengthen, from a seamless start.
+        ease = 16.0 if rough else 1024.0
+        s = max(0.0, t / ease - (16.0 if rough else 64.0))
+        extra = math.inf if s > 700.0 else (exp(s) - 1.0 - s if s else 0.0)
+        return number(b, t + ease * (extra - 0.5 * s * s)), number(b, 1.0 + extra)
     if any_lane(side != 0.0):
         reach = growth * exp(-1.0 / growth)
         return side * reach, number(b, reach * (1.0 + 1.0 / growth))
@@ -59,12 +63,15 @@ def _place(b: Block, t: float, growth: float, side: Number) -> tuple[Number, Num
 
 
 @kernel
-def _sweep(b: Block, wanted: Mask, centre: Number, width: Number, side: Number, first: float, spacing: float) -> None:
+def _sweep(
+    b: Block, wanted: Mask, centre: Number, width: Number, side: Number, first: float, spacing: float, rough: bool
+) -> None:
     """Adds the terms at t = ±(first + i * spacing) to `moments`, outwards until they vanish."""
+    last = (_MOST_TERMS // 256 if rough else _MOST_TERMS) if b.lattice else _LAST_T
     t, growth, factor = first, exp(first), exp(spacing)
-    while any_lane(wanted) and t < (_MOST_TERMS if b.lattice else _LAST_T) and not b.cancelled[0]:
+    while any_lane(wanted) and t < last and not b.cancelled[0]:
         for i in range(NODES):
-            reach, weight = _place(b, -t if i % 2 else t, 1.0 / growth if i % 2 else growth, side)
+            reach, weight = _place(b, -t if i % 2 else t, 1.0 / growth if i % 2 else growth, side, rough)
             b.nodes[i] = centre + width * reach
             b.node_weights[i] = where(wanted, (width if t else 0.5 * width) * weight, 0.0)
             if i % 2:
@@ -83,15 +90,15 @@ def refine(b: Block, wanted: Mask, centre: Number, width: Number, side: Number, 
     fill(b.moments, number(b, 0.0), count)
     fill(b.kept_moments, number(b, NAN), count)
     spacing = 1.0 if b.lattice else 0.25
-    _sweep(b, wanted, centre, width, side, 0.0, spacing)
+    _sweep(b, wanted, centre, width, side, 0.0, spacing, rough)
     change = number(b, 0.0 if b.lattice else INF)
     while True:
         for at in range(count):
             b.kept_moments[at] = where(wanted, spacing * b.moments[at], b.kept_moments[at])
         wanted &= change > _SETTLED
-        if not any_lane(wanted) or spacing < (0.1 if rough else 5e-4):
+        if not any_lane(wanted) or spacing < (0.03 if rough else 5e-4):
             return change
-        _sweep(b, wanted, centre, width, side, spacing / 2, spacing)
+        _sweep(b, wanted, centre, width, side, spacing / 2, spacing, rough)
         spacing /= 2
         difference = number(b, 0.0)
         for at in (MASS_MOMENT, WITNESS_MOMENT):
@@ -110,17 +117,16 @@ def standard_is_known(b: Block) -> Mask:
 
 @kernel
 def integrate(b: Block, lenient: int) -> None:
-    """Sets `expectations` for the parameters in `standard`. They are NaN where unverified, unless `lenient`.
+    """Sets `expectations` for the parameters in `standard`. They are NaN where unverified.
 
-    A lenient integral that diverges comes out huge in one direction, which is the limit that a score test needs.
+    A `lenient` integral is for the many that a search takes: it gives up sooner, and accepts three digits.
     """
     wanted = standard_is_known(b)
     mode, width = find_mode(b, wanted)
     change = refine(b, wanted, mode, number(b, 1.0) if b.lattice else width, number(b, 0.0), lenient != 0)
     mass = b.kept_moments[MASS_MOMENT]
-    verified = (change <= _ACCEPTED) & (fabs(mass - 1.0) <= _ACCEPTED)
-    if lenient:
-        verified = fabs(mass - 1.0) <= 1e-2
+    accepted = 1e-3 if lenient else _ACCEPTED
+    verified = (change <= accepted) & (fabs(mass - 1.0) <= accepted)
     for at in range(b.moment_count):
         b.expectations[at] = where(verified, b.kept_moments[at] / mass, NAN)
 

@@ -4,15 +4,14 @@ A quadratic penalty holds each target, on its link scale. A penalised maximum is
 wherever it lands; it starts from a point that is known to suit the data; and it needs no second optimiser.
 """
 
-from fastmle.kernels.estimate import free_regular
 from fastmle.kernels.jit import Block, Mask, Number, inline, kernel
 from fastmle.kernels.lanes import any_lane, fabs, maximum, minimum, sqrt, where
 from fastmle.kernels.layout import TARGET_LINKED, TARGET_PARAMETER, TARGET_WIDTH
-from fastmle.kernels.linalg import copy, dot, factorise, fill, solve
+from fastmle.kernels.linalg import copy, copy_where, dot, factorise, fill, solve
 from fastmle.kernels.links import distance, move
 from fastmle.kernels.maths import EPSILON, INF, NAN
 from fastmle.kernels.memory import call, number
-from fastmle.kernels.newton import BOUNDARY, NO_MLE, OK, evaluate_objective, is_free
+from fastmle.kernels.newton import BOUNDARY, BOUNDS_SUPPORT, KINKED, NO_MLE, OK, evaluate_objective, is_free
 
 
 @kernel
@@ -147,19 +146,25 @@ def deviance(b: Block) -> Number:
 
 @kernel
 def score_statistic(b: Block, wanted: Mask) -> Number:
-    """After `take_stock`. The score of a parameter that has run to an edge counts as zero."""
+    """After `take_stock`. The score of a parameter that has run to an edge, or was held, counts as zero."""
     for j in range(b.k):
         spent = (b.heading[j] != 0.0) & (fabs(b.gradient[j]) < 1e-9 * b.total[0])
-        b.direction[j] = where(spent | (not is_free(b, j)), 0.0, b.gradient[j])
+        if b.traits[j] & KINKED:
+            b.free[j] = 1.0 if is_free(b, j) else 0.0
+        elif b.traits[j] & BOUNDS_SUPPORT:
+            b.free[j] = 0.0
+        b.direction[j] = where(spent | (b.free[j] == 0.0), 0.0, b.gradient[j])
+    expected = wanted & (b.score_information != 0)
     if b.score_information:
         for j in range(b.k):
             b.theta[j] = where(wanted, b.point[j], NAN)
         call(b.score_information, b, 1)
-        copy(b.fisher, b.observed, b.k * b.k)
         copy(b.point, b.theta, b.k)
-    free_regular(b)
-    known = factorise(b, b.observed, number(b, 0.0))
-    if b.score_information:
-        known = b.observed[0] == b.observed[0]
+        # Where it is infinite, as the GEV's is from shape -1/2 down, the observed information stands in.
+        for j in range(b.k):
+            expected &= (b.free[j] == 0.0) | (b.fisher[j * b.k + j] < INF)
+        copy_where(expected, b.fisher, b.observed, b.k * b.k)
+    definite = factorise(b, b.observed, number(b, 0.0))
     solve(b, b.direction, b.step)
-    return where(known | (b.status[0] == BOUNDARY), dot(b, b.direction, b.step, b.k), NAN)
+    # The statistic grows without limit as the observed information turns singular.
+    return where(definite | expected | (b.status[0] == BOUNDARY), dot(b, b.direction, b.step, b.k), INF)
