@@ -18,17 +18,19 @@ _T = np.linspace(-1, 1, 1001) * math.asinh(-math.log(_EDGE) / 2)
 _LEVELS = np.clip(1 / (1 + np.exp(-2 * np.sinh(_T))), _EDGE, 1 - _EDGE)
 _WEIGHTS = np.cosh(_T) / np.cosh(np.sinh(_T)) ** 2
 _WEIGHTS /= _WEIGHTS.sum()
+_MOST_CORNERS = 64  # lighter atoms make steps too small to matter
 
 
 class Law:
-    """Continuous, by its quantile function; or a set of atoms."""
+    """Continuous, by its quantile function; or a set of atoms. Its support runs between the `ends`."""
 
     def __init__(self, given: Distribution | Frozen | float) -> None:
         self._quantile: Callable[[np.ndarray], np.ndarray] | None = None
         if isinstance(given, float):
             self.x, self.weights = np.array([given]), np.ones(1)
+            self.ends = given, given
         elif isinstance(given, Frozen):
-            law = given.law
+            law, self.ends = given.law, given.law.support()
             if hasattr(law.dist, "pmf"):
                 self.x, self.weights = mass_function(
                     law.logpmf, float(max(law.support()[0], law.ppf(1e-17))), law.support()[1]
@@ -39,6 +41,7 @@ class Law:
             model = given.family.model
             if not isinstance(model, ScalarModel):
                 raise ValueError(f"{given!r} is not a scalar law")
+            self.ends = _ends(model, given.point)
             if model.declaration.support.discrete:
                 self.x, self.weights = mass_function(given.logpdf, *given.sampler.law[[LAW_LOW, LAW_HIGH]])
             else:
@@ -56,12 +59,28 @@ class Law:
             low, high = np.where(below, middle, low), np.where(below, high, middle)
         return np.where(x < self.x[0], 0, np.where(x >= self.x[-1], 1, low))
 
-    def up_to(self, end: float) -> tuple[np.ndarray, np.ndarray]:
-        """The points and weights of the part of the law at or below `end`."""
-        if self._quantile is None or end >= self.x[-1]:
+    @property
+    def corners(self) -> np.ndarray:
+        """Where the distribution function is not smooth."""
+        return self.x[np.argsort(self.weights)[-_MOST_CORNERS:]] if self._quantile is None else self.x[:1]
+
+    def within(self, other: "Law") -> tuple[np.ndarray, np.ndarray]:
+        """The points and weights up to the other law's last point, with a rule of their own between its corners."""
+        end = other.x[-1]
+        if self._quantile is None:
             return self.x[self.x <= end], self.weights[self.x <= end]
-        share = self.cdf(np.array([end]))[0]
-        return self._quantile(np.maximum(share * _LEVELS, _EDGE)), share * _WEIGHTS
+        cuts = np.unique([0, *self.cdf(np.append(other.corners, end))])[:, None]
+        shares = np.diff(cuts, axis=0)
+        levels = np.clip(cuts[:-1] + shares * _LEVELS, _EDGE, 1 - _EDGE)
+        return self._quantile(levels.ravel()), (shares * _WEIGHTS).ravel()
+
+
+def _ends(model: ScalarModel, point: np.ndarray) -> tuple[float, float]:
+    declaration = model.declaration
+    low, high = (
+        each.value if each.op == "const" else point[declaration.symbols.index(each)] for each in declaration.bounds
+    )
+    return low, high
 
 
 def population(truth: Law, censoring: Law | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -69,8 +88,8 @@ def population(truth: Law, censoring: Law | None) -> tuple[np.ndarray, np.ndarra
     if censoring is None:
         x, weights, flags = truth.x, truth.weights, np.zeros(len(truth.x))
     else:
-        events, event_weights = truth.up_to(censoring.x[-1])
-        times, time_weights = censoring.up_to(truth.x[-1])
+        events, event_weights = truth.within(censoring)
+        times, time_weights = censoring.within(truth)
         x, flags = np.append(events, times), np.repeat([0.0, 1.0], [len(events), len(times)])
         weights = np.append(
             event_weights * (1 - censoring.cdf(events, strict=True)), time_weights * (1 - truth.cdf(times))

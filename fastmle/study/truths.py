@@ -1,7 +1,6 @@
 """Each cell's true target values and asymptotic standard errors."""
 
 import functools
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -11,6 +10,7 @@ from fastmle.kernels.layout import STATUS_COLUMN, TARGET_COLUMN, Status, Trait
 from fastmle.models import asymptotics, plans, probes
 from fastmle.models.distribution import Distribution
 from fastmle.models.family import Family
+from fastmle.models.scalar import ScalarModel
 from fastmle.models.sources import Samples
 from fastmle.models.targets import Target, resolve_all
 from fastmle.study.cells import Cell, Frozen, Generator
@@ -44,11 +44,19 @@ def true_values(
 
     @functools.cache
     def by_population(truth: Distribution | Frozen, known: bool) -> tuple[np.ndarray | None, np.ndarray]:
-        x, weights, flags = population(Law(truth), censor)
+        law = Law(truth)
+        x, weights, flags = population(law, censor)
         if outside := family.model.find_outside(x, family.fixed_point):
             raise ValueError(
                 f"{truth!r}{'' if censor is None else ', with this censoring,'} gives values such as {x[outside[0]]:g}, "
                 f"outside the support of {family!r}, which is {outside[1]}"
+            )
+        if not known:
+            ends = _ends_to_hold(family, law, censor, repr(truth))
+            x, weights, flags = (
+                np.append(x, ends),
+                np.append(weights, np.full_like(ends, 2 * _FAINT)),
+                np.pad(flags, (0, len(ends))),
             )
         samples = Samples(family.model, len(x), x[None], weights[None], None if censor is None else flags[None])
         if known:
@@ -60,6 +68,26 @@ def true_values(
             projected, errors[at] = by_population(cell.truth, bool(inside[at]))
             values[at] = values[at] if projected is None else projected
     return values, errors / np.sqrt([[cell.n] for cell in cells])
+
+
+def _no_projection(family: Family, truth: str) -> ValueError:
+    return ValueError(
+        f"no member of {family!r} can be confirmed as nearest to {truth}, whose tails or atoms do not suit it, so "
+        "there are no true values; draw the data with fm.generator, and state the true values there"
+    )
+
+
+def _ends_to_hold(family: Family, law: Law, censor: Law | None, truth: str) -> np.ndarray:
+    """The ends of the truth's support that a free bound must reach, however little mass lies near them."""
+    assert isinstance(family.model, ScalarModel)
+    support, ends = family.model.declaration.support, []
+    seen = censor is None or law.ends[1] <= censor.ends[1]
+    for bound, end in zip((support.low, support.high if seen else None), law.ends, strict=True):
+        if bound in family.parameters:
+            if not family.domains[bound].contains(end):
+                raise _no_projection(family, truth)
+            ends.append(end)
+    return np.array(ends, float)
 
 
 def _censored_errors(family: Family, targets: Sequence[Target], samples: Samples, point: np.ndarray) -> np.ndarray:
@@ -78,25 +106,22 @@ def _projection(
     family.model.fill_absent(values, weights > 0)
     flags = None if samples.censored is None else samples.censored * (weights > 0)
     both = Samples(family.model, samples.n, values, weights, flags)
-    smooth = not family.has(Trait.KINKED)
-    everything = (*targets, *resolve_all(family, None))
-    plan = plans.Plan(family, both.kind, plans.Solver(information="sandwich" if smooth else "observed"), everything)
-    columns = batches.run(plan, both, 2, 1)
-    estimates, errors = columns[TARGET_COLUMN::2], columns[TARGET_COLUMN + 1 :: 2]
+    everything, count = (*targets, *resolve_all(family, None)), len(targets)
+
+    def fitted(information: str) -> np.ndarray:
+        return batches.run(plans.Plan(family, both.kind, plans.Solver(information=information), everything), both, 2, 1)
+
+    columns = fitted("observed")
+    status, estimates = columns[STATUS_COLUMN], columns[TARGET_COLUMN::2]
+    # The model's own error is the yardstick: under heavy tails the sandwich's is so large that it excuses any drift.
+    yardstick = columns[TARGET_COLUMN + 1 :: 2, 1]
+    yardstick = np.where(np.isnan(yardstick), np.abs(estimates[:, 0]), yardstick)
     with np.errstate(invalid="ignore"):
-        # The lighter fit's error is the yardstick, since a divergent estimate drags its own error along.
-        yardstick = np.where(np.isnan(errors[:, 1]), np.abs(estimates[:, 0]), errors[:, 1])
-        settled = (np.abs(estimates[:, 0] - estimates[:, 1]) <= _STABLE_VALUE * yardstick) | (yardstick == math.inf)
-        if (columns[STATUS_COLUMN] > Status.BOUNDARY).any() or not (settled | np.isinf(estimates).any(axis=1))[
-            len(targets) :
-        ].all():
-            raise ValueError(
-                f"no member of {family!r} is nearest to {truth}, whose tails or atoms do not suit it, so there are no "
-                "true values; draw the data with fm.generator, and state the true values there"
-            )
-        trusted = (
-            smooth
-            & (np.abs(errors[:, 0] / errors[:, 1] - 1) < _STABLE_ERROR)
-            & (columns[STATUS_COLUMN, 0] == Status.OK)
-        )
-    return estimates[: len(targets), 0], np.where(trusted, errors[:, 0], np.nan)[: len(targets)]
+        settled = np.abs(estimates[:, 0] - estimates[:, 1]) <= _STABLE_VALUE * yardstick
+        settled |= np.isinf(yardstick) | np.isinf(estimates).any(axis=1)
+        if (status > Status.BOUNDARY).any() or not settled[count:].all():
+            raise _no_projection(family, truth)
+        if status[0] != Status.OK or family.has(Trait.KINKED):
+            return estimates[:count, 0], np.full(count, np.nan)
+        full, light = fitted("sandwich")[TARGET_COLUMN + 1 :: 2][:count].T
+        return estimates[:count, 0], np.where(np.abs(full - light) < _STABLE_ERROR * light, full, np.nan)
