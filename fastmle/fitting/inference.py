@@ -1,6 +1,7 @@
 """Interval methods and null hypotheses, as both a fit and a study read them."""
 
 import functools
+import math
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -48,7 +49,7 @@ def kernel_interval(position: int, target: Target, method: str, confidence_level
 
 
 def read_null(family: Family, null: Any, point: np.ndarray) -> tuple[list[Target], list[float]]:
-    """The targets and their values. The restrictions must be independent near `point`, if that is known."""
+    """The targets and their values. The restrictions must be independent near `point`, which is NaN where unknown."""
     if not isinstance(null, Mapping) or not null:
         raise TypeError(f'a null must map targets to values, such as {{"shape": 1}}, not {null!r}')
     targets, values = [], []
@@ -72,12 +73,32 @@ def read_null(family: Family, null: Any, point: np.ndarray) -> tuple[list[Target
 def _independent(family: Family, targets: list[Target], point: np.ndarray) -> bool:
     if len(targets) > len(family.free) or len(set(targets)) < len(targets):
         return False
-    if all(each.index >= 0 for each in targets) or np.isnan(point).any():
+    if all(each.index >= 0 for each in targets):
         return True
+    # Dependence holds everywhere, so any point will do; but a special one, such as a mean of 0, can feign it.
+    ranks = [_rank(family, targets, each) for each in (point, _generic_point(family))]
+    return max((each for each in ranks if each is not None), default=len(targets)) == len(targets)
+
+
+def _generic_point(family: Family) -> np.ndarray:
+    point = family.fixed_point.copy()
+    for j in family.free:
+        link, share = family.model.coordinates[j].link, 0.55 + 0.3 * math.sin(j + 1) ** 2
+        low = link.low if math.isfinite(link.low) else min(link.high - 2, 0)
+        point[j] = low + share * (link.high - low if math.isfinite(link.high) else 2)
+    return point
+
+
+def _rank(family: Family, targets: list[Target], point: np.ndarray) -> int | None:
+    """None where the point is unknown, or a gradient overflows or vanishes, which proves nothing."""
+    if np.isnan(point).any():
+        return None
     gradients = probes.targets_at(family, targets, point[None], np.ones((1, len(point)))).gradient[0]
+    if not (np.isfinite(gradients).all() and gradients.any(axis=1).all()):
+        return None
     for axis in (0, 1):
         gradients = gradients / (np.abs(gradients).max(axis=axis, keepdims=True) + 1e-300)
-    return not np.isfinite(gradients).all() or np.linalg.matrix_rank(gradients, 1e-9) == len(targets)
+    return int(np.linalg.matrix_rank(gradients, 1e-9))
 
 
 @functools.cache
