@@ -6,7 +6,7 @@ from pathlib import Path
 import mpmath as mp
 import numpy as np
 import pytest
-from oracles import IRREGULAR, ORACLES, pair, scipy_log_density
+from oracles import CONTINUOUS, IRREGULAR, ORACLES, pair, scipy_log_density
 from scipy import optimize, stats
 
 import fastmle as fm
@@ -98,8 +98,7 @@ def test_fresh_hard_case(name, setting, seed=1):
 
 @pytest.mark.parametrize(
     "name",
-    ["normal", "lognormal", "gamma", "weibull", "beta", "inverse_gaussian", "cauchy", "logistic", "laplace"]
-    + ["gumbel", "student_t", "gev", "gpd", "pareto"],
+    [each for each in CONTINUOUS if each not in ("exponential", "lomax", "power", "uniform")],
 )
 def test_equal_values_have_no_estimate(name):
     x = np.repeat([[0.1], [0.7], [1 / 3], [3e-90]], 7, axis=1)

@@ -62,8 +62,8 @@ def read_null(family: Family, null: Any, point: np.ndarray) -> tuple[list[Target
     for target, value in zip(targets, values, strict=True):
         if not target.low < value < target.high:
             raise ValueError(
-                f"the null value of {target.label} must lie inside ({target.low:g}, {target.high:g}), not at {value:g}; "
-                "on an edge, the chi-squared law does not hold"
+                f"the null value of {target.label} must lie inside ({target.low:g}, {target.high:g}), "
+                f"not at {value:g}; on an edge, the chi-squared law does not hold"
             )
     if len(targets) > 1 and not _independent(family, targets, point):
         raise ValueError("the null's restrictions are not independent, so its degrees of freedom are unclear; drop one")

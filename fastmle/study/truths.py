@@ -48,8 +48,8 @@ def true_values(
         x, weights, flags = population(law, censor)
         if outside := family.model.find_outside(x, family.fixed_point):
             raise ValueError(
-                f"{truth!r}{'' if censor is None else ', with this censoring,'} gives values such as {x[outside[0]]:g}, "
-                f"outside the support of {family!r}, which is {outside[1]}"
+                f"{truth!r}{'' if censor is None else ', with this censoring,'} gives values such as "
+                f"{x[outside[0]]:g}, outside the support of {family!r}, which is {outside[1]}"
             )
         if not known:
             ends = _ends_to_hold(family, law, censor, repr(truth))
