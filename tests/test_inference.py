@@ -199,6 +199,12 @@ def test_restrictions_may_be_stationary_at_the_truth():
     assert study.test_records()[0]["rejection"] == 1
 
 
+def test_a_null_beyond_a_pole():
+    fit = fm.fit(fm.normal, X - X.mean() + 0.1)
+    assert fit.test({"sigma / mu": -10}) == pytest.approx(tuple(fit.test({"mu / sigma": -0.1})))
+    assert fit.test({"1 / mu": -10}).statistic == pytest.approx(25 * np.log1p(0.04 / X.var()))
+
+
 def test_size_and_power_follow_the_noncentral_t():
     study = fm.simulate(fm.normal([0, 0.6], 1), 10, 40_000, rng=1, tests={"zero": {"mu": 0}})
     # Each statistic is a function of t^2 / (n - 1).
@@ -303,6 +309,11 @@ def test_conjugate_priors(x):
     assert (fit.estimate["mu"], fit.se["mu"]) == pytest.approx(((s / 4 + 12) / 5.25, 5.25**-0.5))
 
 
+def test_a_prior_narrows_a_kinked_likelihood():
+    fit = fm.fit(fm.laplace.fix(scale=1).with_prior(loc=fm.normal(30, 0.01)), X)
+    assert (fit.estimate["loc"], fit.se["loc"]) == pytest.approx((30 - 25e-4, 0.01), rel=2e-3)
+
+
 def test_jeffreys_priors():
     fit = fm.fit(fm.exponential.with_prior("jeffreys"), X)
     assert (fit.estimate["rate"], fit.se["rate"]) == pytest.approx((24 / X.sum(), 24**0.5 / X.sum()), rel=1e-5)
@@ -348,6 +359,7 @@ def with_prior():
         (lambda: normal().test({"sigma": 0}), "edge"),
         (lambda: normal().test({"mu": np.nan}), "inside"),
         (lambda: normal().test({"mu": 1, "2 * mu": 2}), "independent"),
+        (lambda: fm.fit(fm.pareto, X).test({"shape": 2, "minimum * shape": 0.01}), "bound itself"),
         (lambda: normal().test({}), "null"),
         (lambda: fm.simulate(fm.gamma(2, 1), 9, 9, model="normal", tests={"t": {"mu": 1, "2 * mu": 2}}), "independent"),
         (lambda: fm.fit(fm.normal.fix(mu=0), X).confidence_interval("mu"), "free parameter"),

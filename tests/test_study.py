@@ -252,6 +252,16 @@ def test_censored_weibull_theory_against_quadrature():
     assert [r["asymptotic_se"] for r in records] == pytest.approx(np.diag(np.linalg.inv(50 * information)) ** 0.5, 1e-4)
 
 
+def test_censored_theory_at_its_extremes():
+    assert fm.simulate(fm.exponential(1), 1, 1, censoring=1e-14).records()[0]["asymptotic_se"] == pytest.approx(
+        1e7, 1e-2
+    )
+    # Below a shape of -1/2 the information is infinite, unless the end of the support is always censored.
+    for censoring, finite in [(fm.exponential(0.1), False), (1.0, True)]:
+        records = fm.simulate(fm.gpd(1, -0.7), 100, 1, censoring=censoring).records()
+        assert [np.isfinite(r["asymptotic_se"]) for r in records] == [finite] * 2
+
+
 def test_type_two_censoring_through_a_generator():
     r = fm.simulate(fm.generator(type_two, rate=2), 20, 50_000, rng=1, model="exponential").records()[0]
     assert abs(r["mean"] - 2 * 8 / 7) < 4 * r["bias_mcse"] and np.isnan(r["asymptotic_se"])

@@ -65,6 +65,11 @@ def read_null(family: Family, null: Any, point: np.ndarray) -> tuple[list[Target
                 f"the null value of {target.label} must lie inside ({target.low:g}, {target.high:g}), "
                 f"not at {value:g}; on an edge, the chi-squared law does not hold"
             )
+    if len(targets) > 1 and (mixed := [each.label for each in targets if each.irregular and each.degrees == 1]):
+        raise ValueError(
+            f"{mixed[0]} mixes a bound of the support with other parameters, so the degrees of freedom of a joint null "
+            "are unclear; restrict the bound itself"
+        )
     if len(targets) > 1 and not _independent(family, targets, point):
         raise ValueError("the null's restrictions are not independent, so its degrees of freedom are unclear; drop one")
     return targets, values

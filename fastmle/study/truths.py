@@ -58,7 +58,7 @@ def true_values(
                 np.append(weights, np.full_like(ends, 2 * _FAINT)),
                 np.pad(flags, (0, len(ends))),
             )
-        samples = Samples(family.model, len(x), x[None], weights[None], None if censor is None else flags[None])
+        samples = _with_lighter_copy(family, x, weights, None if censor is None else flags)
         if known:
             return None, _censored_errors(family, targets, samples, truth.point)  # type: ignore[union-attr]
         return _projection(family, targets, samples, repr(truth))
@@ -90,22 +90,33 @@ def _ends_to_hold(family: Family, law: Law, censor: Law | None, truth: str) -> n
     return np.array(ends, float)
 
 
-def _censored_errors(family: Family, targets: Sequence[Target], samples: Samples, point: np.ndarray) -> np.ndarray:
-    slopes, local = probes.log_likelihood(family, samples, point)
-    covariance = delta.inverse(-local.hessian, probes.regular(family))
-    return asymptotics.errors_from(family, targets, point[None], slopes, covariance)[0][0]
+def _with_lighter_copy(family: Family, x: np.ndarray, weights: np.ndarray, flags: np.ndarray | None) -> Samples:
+    """The population, and the same without its faint points. Events are judged among events, however rare."""
+    totals = 1 if flags is None else np.where(flags, weights @ flags, weights @ (1 - flags))
+    both = np.vstack([weights, np.where(weights > _FAINT * totals, weights, 0)])
+    values = np.vstack([x, x])
+    family.model.fill_absent(values, both > 0)
+    return Samples(family.model, len(x), values, both, None if flags is None else flags * (both > 0))
 
 
-def _projection(
-    family: Family, targets: Sequence[Target], samples: Samples, truth: str
-) -> tuple[np.ndarray, np.ndarray]:
+def _stable(full: np.ndarray, light: np.ndarray) -> np.ndarray:
+    with np.errstate(invalid="ignore"):
+        return np.where(np.abs(full - light) <= _STABLE_ERROR * light, full, np.nan)
+
+
+def _censored_errors(family: Family, targets: Sequence[Target], both: Samples, point: np.ndarray) -> np.ndarray:
+    slopes, local = probes.log_likelihood(family, both, point)
+    full, light = (
+        asymptotics.errors_from(family, targets, point[None], slopes, covariance)[0][0]
+        for covariance in delta.inverse(-local.hessian, probes.regular(family))
+    )
+    # Where the information diverges, the errors may settle while it does not.
+    converged = not np.isnan(_stable(*np.abs(np.diagonal(local.hessian, axis1=1, axis2=2)))).any()
+    return np.where(converged, _stable(full, light), np.nan)
+
+
+def _projection(family: Family, targets: Sequence[Target], both: Samples, truth: str) -> tuple[np.ndarray, np.ndarray]:
     """The Kullback-Leibler projection is the fit to the population, and its errors are the sandwich's."""
-    assert samples.weights is not None
-    weights = np.vstack([samples.weights, np.where(samples.weights > _FAINT, samples.weights, 0)])
-    values = np.repeat(samples.values, 2, axis=0)
-    family.model.fill_absent(values, weights > 0)
-    flags = None if samples.censored is None else samples.censored * (weights > 0)
-    both = Samples(family.model, samples.n, values, weights, flags)
     everything, count = (*targets, *resolve_all(family, None)), len(targets)
 
     def fitted(information: str) -> np.ndarray:
@@ -123,5 +134,4 @@ def _projection(
             raise _no_projection(family, truth)
         if status[0] != Status.OK or family.has(Trait.KINKED):
             return estimates[:count, 0], np.full(count, np.nan)
-        full, light = fitted("sandwich")[TARGET_COLUMN + 1 :: 2][:count].T
-        return estimates[:count, 0], np.where(np.abs(full - light) < _STABLE_ERROR * light, full, np.nan)
+    return estimates[:count, 0], _stable(*fitted("sandwich")[TARGET_COLUMN + 1 :: 2][:count].T)
