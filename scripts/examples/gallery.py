@@ -20,8 +20,8 @@ class Line(NamedTuple):
 
     simulated: float
     mcse: float
-    theory: float = np.nan
-    kind: str = ""
+    theory: float
+    kind: str
 
 
 @dataclass
@@ -32,7 +32,8 @@ class Report:
 
     def add(self, label: str, figure: tuple[float, float], **theory: float) -> None:
         """`figure` is a value and its Monte Carlo error; the theory is given as exact=, limit= or bound=."""
-        self.lines[label] = Line(*figure, *theory.values(), *theory)
+        kind, value = theory.popitem() if theory else ("", np.nan)
+        self.lines[label] = Line(*figure, value, kind)
 
     def panels(self, name: str, count: int = 1) -> Any:
         """Adds a picture, and returns its row of axes."""

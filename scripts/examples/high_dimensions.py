@@ -30,9 +30,9 @@ def run(reps: int = 1000, n: int = 1000) -> Report:
     sample, tests = report.panels("high_dimensions", 2)
     sample.plot(estimates[0], ".", color=BLUE, markersize=2.5, label="MLE")
     sample.plot(beta, **THEORY, label="truth")
-    sample.plot(limit.alpha * beta, color=ORANGE, label=rf"$\alpha$ × truth, $\alpha$ = {limit.alpha:.2f}")
-    sample.set(title=f"One sample, n = {n}, p = {p}", xlabel="Coefficient", ylabel="Value")
-    sample.legend(loc="upper right")
+    sample.plot(limit.alpha * beta, color=ORANGE, label=f"{limit.alpha:.2f} × truth")
+    sample.set(title=f"One sample, n = {n}, p = {p}", xlabel="Coefficient", ylabel="Value", ymargin=0.2)
+    sample.legend(loc="upper center", ncols=3, columnspacing=1, handlelength=1.5)
     wald = 2 * stats.norm.sf(abs(estimates / fits.se["beta"]))
     for name, pvalues, colour in [("classical", wald, ORANGE), ("adjusted", adjusted.pvalue["beta"], BLUE)]:
         tests.stairs(*np.histogram(pvalues[:, null], 20, (0, 1), density=True), baseline=None, color=colour, label=name)
