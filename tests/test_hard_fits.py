@@ -68,7 +68,7 @@ FRESH = [
     *[("lognormal", setting) for setting in [(300.0, 1e-8), (0.0, 90.0)]],
     *[("lomax", setting) for setting in [(0.03, 1.0), (0.8, 1e-150), (0.8, 1e150)]],
     *[("inverse_gaussian", setting) for setting in [(1e-120, 1e-119), (1e120, 1e121), (1.0, 1e-7), (3.0, 1e13)]],
-    *[("negative_binomial", setting) for setting in [(1e7, 0.1), (1e11, 5.0), (1e6, 1e5), (900.0, 0.05)]],
+    *[("negative_binomial", setting) for setting in [(1e7, 0.1), (1e9, 5.0), (1e6, 1e5), (900.0, 0.05)]],
     ("exponential", (1e-290,)),
     ("exponential", (1e290,)),
     ("poisson", (1e13,)),
@@ -188,3 +188,8 @@ def test_scipy_does_not_climb_higher(name, count=1, sizes=(10, 30)):
                 if fit.status[at] == fm.Status.OK and name not in IRREGULAR:
                     fitted = ORACLES[name].scipy(**truth.parameters | values)
                     assert fit.loglik[at] == pytest.approx(scipy_log_density(fitted, x).sum(), abs=1e-6)
+
+
+def test_counts_too_large_for_their_log_factorials_are_refused():
+    with pytest.raises(ValueError, match=r"data\[1\].*only up to 1e\+10"):
+        fm.fit(fm.negative_binomial, [5e9, 2e11, 8e10])

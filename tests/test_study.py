@@ -1,5 +1,7 @@
 """`simulate` and `Study`, against exact laws and against the kept replicates summarised in NumPy."""
 
+import re
+
 import numpy as np
 import pytest
 from scipy import integrate, optimize, special, stats
@@ -76,7 +78,7 @@ def test_exponential_coverage_is_exact(level):
         (fm.gamma(2, 1), 100, 5.544834 / 100, 0.043948 / 100),
         (fm.gamma(10, 1), 20, 34.303407 / 20, 0.133285 / 20),
     ],
-    ids=str,
+    ids=lambda value: re.sub(r" object at 0x\w+", "", str(value)),
 )
 def test_shape_bias_matches_an_independent_simulation(truth, n, bias, error):
     r = fm.simulate(truth, n, 200_000, rng=1).records()[0]
@@ -121,7 +123,7 @@ def summarise(fit, record):
         (fm.weibull(1.5, 1), 6, {"censoring": 0.5, "targets": ["shape"]}),
         (fm.negative_binomial(3, 4), 15, {"targets": ["mean", "size"]}),
     ],
-    ids=str,
+    ids=lambda value: re.sub(r" object at 0x\w+", "", str(value)),
 )
 def test_every_figure_follows_from_the_replicates(truth, n, options):
     study = fm.simulate(truth, n, 9001, rng=1, keep=True, **{"intervals": ["wald", "lr"]} | options)
@@ -158,7 +160,9 @@ SOURCES = [
 ]
 
 
-@pytest.mark.parametrize(("truth", "n", "reps", "options"), SOURCES, ids=str)
+@pytest.mark.parametrize(
+    ("truth", "n", "reps", "options"), SOURCES, ids=lambda value: re.sub(r" object at 0x\w+", "", str(value))
+)
 def test_a_replicate_depends_on_its_seed_cell_and_index_alone(truth, n, reps, options):
     one, *more = (fm.simulate(truth, n, reps, rng=5, keep=True, workers=each, **options) for each in (1, 2, 5))
     assert all(same(one.records(), each.records()) for each in more)
@@ -229,7 +233,7 @@ def test_progress_counts_up_to_the_total(capsys):
         (stats.gamma(2), 1 - 1 / 9),
         (fm.geometric(0.5), 1 - 0.5 / (np.exp(2) - 0.5)),
     ],
-    ids=str,
+    ids=lambda value: re.sub(r" object at 0x\w+", "", str(value)),
 )
 def test_the_theory_accounts_for_censoring(censoring, events):
     study = fm.simulate(fm.exponential(2), 1000, 2000, rng=1, censoring=censoring)
@@ -341,7 +345,7 @@ def test_only_the_sandwich_covers_under_overdispersion():
         (fm.lognormal(0, 0.01), fm.uniform),
         (fm.lognormal(0, 1), fm.pareto),
     ],
-    ids=str,
+    ids=lambda value: re.sub(r" object at 0x\w+", "", str(value)),
 )
 def test_a_truth_with_no_projection_is_refused(truth, model):
     with pytest.raises(ValueError, match="no member"):

@@ -44,6 +44,11 @@ def stirling(x: Node) -> Node:
     return apply("stirling", x, value=0)
 
 
+def typical(x: Node) -> Node:
+    """A value near x, for centring a density that does not depend on it. A likelihood takes the sample's mean."""
+    return apply("typical", x)
+
+
 def log1p_ratio(u: Node) -> Node:
     return apply("log1p_ratio", u, value=0)
 
@@ -183,6 +188,7 @@ _DEFINITIONS: dict[str, Callable[..., Node]] = {
     "log_ndtr": _log_ndtr,
     "normal_hazard": _normal_hazard,
     "opaque": lambda a: a,
+    "typical": lambda a: a,
 }
 
 

@@ -12,7 +12,7 @@ from fastmle.fitting import batches
 from fastmle.fitting.inference import FitWarning
 from fastmle.fitting.result import Fit
 from fastmle.kernels.layout import DETAIL_TOTAL, STATUS_COLUMN, Status
-from fastmle.models import arguments, plans
+from fastmle.models import arguments, choices, plans
 from fastmle.models.family import Family
 from fastmle.models.reading import Reader
 from fastmle.models.sources import Kind
@@ -71,8 +71,8 @@ def fit(
 
 @functools.lru_cache(64)
 def fit_plan(family: Family, kind: Kind, method: str, information: str, start: tuple[float, ...] | None) -> plans.Plan:
-    method = arguments.choice("method", method, plans.METHODS)
-    solver = plans.Solver(method, arguments.choice("information", information, plans.INFORMATIONS), start=start)
+    method = arguments.choice("method", method, choices.METHODS)
+    solver = plans.Solver(method, arguments.choice("information", information, choices.INFORMATIONS), start=start)
     return plans.Plan(family, kind, solver, tuple(resolve_all(family, family.elements)), detail=True)
 
 

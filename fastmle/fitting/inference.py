@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 
 from fastmle.kernels.layout import Method, Status
-from fastmle.models import arguments, asymptotics, plans, probes
+from fastmle.models import arguments, asymptotics, choices, plans, probes
 from fastmle.models.bootstrap import Bootstrap
 from fastmle.models.family import Family
 from fastmle.models.targets import Target, resolve_all
-
-INTERVALS = ("wald", "wald_link", "score", "lr", "bootstrap")
 
 
 class FitWarning(UserWarning):
@@ -24,7 +22,7 @@ class FitWarning(UserWarning):
 def interval_method(given: Any) -> str | Bootstrap:
     if isinstance(given, Bootstrap):
         return given
-    return Bootstrap() if arguments.choice("interval method", given, INTERVALS) == "bootstrap" else given
+    return Bootstrap() if arguments.choice("interval method", given, choices.INTERVALS) == "bootstrap" else given
 
 
 def default_method(target: Target) -> str:

@@ -18,7 +18,7 @@ from fastmle.kernels.layout import (
     TARGET_COLUMN,
     Status,
 )
-from fastmle.models import arguments, asymptotics, plans
+from fastmle.models import arguments, asymptotics, choices, plans
 from fastmle.models.bootstrap import Bootstrap, Resampler
 from fastmle.models.digests import stream_key
 from fastmle.models.distribution import Distribution, Grid, is_single
@@ -152,7 +152,7 @@ class Fit:
         if is_single(target, targets):
             return Delta(self._shaped(estimates[:, 0]), self._shaped(errors[:, 0]))
         k = len(family.fixed_point)
-        local = self._vectors[:, 2 * k :].reshape(-1, k, k)[(..., *np.ix_(family.free, family.free))]
+        local = self._vectors[:, 2 * k :].reshape(-1, k, k)[:, family.free][:, :, family.free]
         correlations = asymptotics.errors_from(family, targets, self.points, self._vectors[:, k : 2 * k], local)[1]
         return Delta(*map(self._shaped, (estimates, errors, covariance_from(errors, correlations))))
 
@@ -198,14 +198,14 @@ class Fit:
 
     def _statistics(self, targets: list[Target], nulls: tuple[plans.Null, ...], method: str) -> np.ndarray:
         plan, columns = self._run(targets, tests=nulls, score_tests=method == "score")
-        statistics = columns[plan.test_column + plans.TESTS.index(method) :: len(plans.TESTS)]
+        statistics = columns[plan.test_column + choices.TESTS.index(method) :: len(choices.TESTS)]
         return np.where(statistics >= INFINITE_STATISTIC, math.inf, statistics)
 
     def test(self, null: Any, method: str = "lr") -> TestResult:
         """Tests that targets have given values, such as {"shape": 1}, by "lr", "wald" or "score"."""
         from scipy import special
 
-        method = arguments.choice("test method", method, plans.TESTS)
+        method = arguments.choice("test method", method, choices.TESTS)
         ok = self.points[self.columns[STATUS_COLUMN] == Status.OK]
         targets, values = inference.read_null(self.family, null, ok[0] if len(ok) else self.family.fixed_point)
         statistic, df = np.full(len(self.points), np.nan), sum(each.degrees for each in targets)

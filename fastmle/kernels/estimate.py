@@ -1,6 +1,6 @@
 """The fit of a block: estimates, their covariance, and the columns that report them."""
 
-from fastmle.kernels.jit import Block, Mask, Number, kernel
+from fastmle.kernels.jit import Block, Mask, Number, inline, kernel
 from fastmle.kernels.lanes import any_lane, fabs, sqrt, where
 from fastmle.kernels.layout import (
     DETAIL_ITERATIONS,
@@ -13,7 +13,7 @@ from fastmle.kernels.layout import (
     TARGET_PARAMETER,
     TARGET_WIDTH,
 )
-from fastmle.kernels.linalg import copy, copy_where, dot, factorise, invert
+from fastmle.kernels.linalg import copy, copy_where, dot, factorise, fill, invert
 from fastmle.kernels.maths import INF, NAN
 from fastmle.kernels.memory import call, number, offset
 from fastmle.kernels.newton import BOUNDARY, BOUNDS_SUPPORT, NOT_CONVERGED, OK, evaluate_objective, is_free
@@ -36,6 +36,11 @@ def _use_expected(b: Block, chosen: Mask) -> None:
         b.theta[j] = where(chosen, b.point[j], NAN)
     call(b.information, b, 0)
     copy_where(chosen, b.fisher, b.observed, b.k * b.k)
+    if b.prior:
+        fill(b.hessian, number(b, 0.0), b.k * b.k)
+        call(b.prior, b, 0)
+        for at in range(b.k * b.k):
+            b.observed[at] -= where(chosen, b.hessian[at], 0.0)
 
 
 @kernel
@@ -147,14 +152,11 @@ def report_derived(b: Block, index: int) -> None:
     put(b, TARGET_COLUMN + 2 * index + 1, where(found & (not irregular), error, NAN))
 
 
-@kernel
-def fit(b: Block, _: int) -> None:
-    k = b.k
-    call(b.prepare, b, 0)
-    b.iterations[0], b.active[0] = 0.0, 1.0
+@inline
+def _solve(b: Block) -> None:
     if b.given_start:
         call(b.start, b, 0)
-        for j in range(k):
+        for j in range(b.k):
             b.theta[j] = where(b.points[j] == b.points[j], b.points[j], b.theta[j])
     call(b.maximise, b, b.given_start)
     if b.curvature:
@@ -163,6 +165,19 @@ def fit(b: Block, _: int) -> None:
         call(b.at_boundary, b, 0)
     else:
         invert(b, b.covariance)
+
+
+@kernel
+def fit(b: Block, _: int) -> None:
+    k = b.k
+    call(b.prepare, b, 0)
+    b.iterations[0], b.active[0] = 0.0, 1.0
+    if b.confirm:
+        call(b.confirm, b, b.closed_form)
+    if any_lane(b.active[0] > 0.0):
+        _solve(b)
+        if b.confirm:
+            call(b.confirm, b, b.closed_form)  # again, for the lanes that the solver has written over
     status = b.status[0]
     found = status <= BOUNDARY
     for j in range(k):

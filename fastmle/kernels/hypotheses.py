@@ -3,11 +3,11 @@
 from fastmle.kernels.estimate import delta_error
 from fastmle.kernels.jit import Block, Number, Pointer, kernel
 from fastmle.kernels.lanes import any_lane, fabs, maximum, minimum, sqrt, where
-from fastmle.kernels.layout import INFINITE_STATISTIC, TARGET_COLUMN
+from fastmle.kernels.layout import INFINITE_STATISTIC, TARGET_COLUMN, TARGET_IRREGULAR, TARGET_WIDTH
 from fastmle.kernels.linalg import copy, copy_where, dot, factorise, fill, solve
 from fastmle.kernels.maths import INF, NAN
 from fastmle.kernels.memory import call, number, offset
-from fastmle.kernels.newton import BOUNDARY, OK, is_free
+from fastmle.kernels.newton import BOUNDARY, is_free
 from fastmle.kernels.pipeline import get, put
 from fastmle.kernels.restriction import (
     convert,
@@ -58,8 +58,10 @@ def _wald(b: Block, targets: Pointer, nulls: Pointer, count: int) -> Number:
 def _restricted(b: Block, targets: Pointer, nulls: Pointer, count: int) -> tuple[Number, Number]:
     """The score and likelihood-ratio statistics, by the method of multipliers."""
     centre, weight, goal, unit = b.restriction_centre, b.restriction_weight, b.restriction_goal, b.restriction_unit
-    derived = False
+    derived = irregular = False
     for i in range(count):
+        # The data rule out values of such a target; any other that cannot be reached has no statistic.
+        irregular |= b.targets[targets[i] * TARGET_WIDTH + TARGET_IRREGULAR] != 0
         derived |= parameter_of(b, targets[i]) < 0
     leave_estimate(b, derived)
     for i in range(count):
@@ -73,7 +75,7 @@ def _restricted(b: Block, targets: Pointer, nulls: Pointer, count: int) -> tuple
     for attempt in range(_ROUNDS):
         b.active[0] = where(running, 1.0, 0.0)
         call(b.climb if attempt else b.maximise, b, 1)
-        running &= take_stock(b)
+        valid = running & take_stock(b)
         miss = owed = number(b, 0.0)
         for i in range(count):
             measure(b, targets[i], 0)
@@ -81,21 +83,21 @@ def _restricted(b: Block, targets: Pointer, nulls: Pointer, count: int) -> tuple
             miss += fabs(b.ascent[i]) / unit[i]
             owed += weight[i] * (centre[i] - b.value[0]) * b.ascent[i]
         for i in range(count):
-            growth = where(miss > 0.05 * last_miss, 30.0, 1.0)
-            centre[i] = goal[i] + (centre[i] - goal[i] + b.ascent[i]) / growth
+            growth = where(valid & (miss > 0.05 * last_miss), 30.0, 1.0)
+            centre[i] = where(valid, goal[i] + (centre[i] - goal[i] + b.ascent[i]) / growth, centre[i])
             weight[i] *= growth
-        # A target that will not come nearer under a far stiffer penalty cannot take the null value.
-        stuck = running & (miss > 0.99 * last_miss) & (attempt >= 5)
+        # A target that will not come nearer under a far stiffer penalty cannot take the null value from here.
+        stuck = valid & (miss > 0.99 * last_miss) & (attempt >= 5)
         at_rounding = (miss > 0.5 * last_miss) & (miss < 1e-3) & (attempt >= 2)
-        found = running & ((miss < 0.1 * sqrt(b.tolerance) + 1e-9) | at_rounding)
-        ratio = where(found, maximum(0.0, deviance(b) + 2.0 * owed), where(stuck, INF, ratio))
+        found = valid & ((miss < 0.1 * sqrt(b.tolerance) + 1e-9) | at_rounding)
+        ratio = where(found, maximum(0.0, deviance(b) + 2.0 * owed), where(stuck & irregular, INF, ratio))
         if b.score_wanted and any_lane(found):
-            score = where(found, score_statistic(b, found), score)
-        score = where(stuck & ~found, INF, score)
-        running, last_miss = running & ~(found | stuck), miss
+            statistic = score_statistic(b, found)
+            score = where(found & (statistic < INF), statistic, score)
+        running, last_miss = running & ~(found | stuck), where(valid, miss, last_miss)
         if not any_lane(running):
             break
-        copy_where(b.status[0] != OK, b.anchor, b.theta, b.k)
+        copy_where(b.status[0] == BOUNDARY, b.anchor, b.theta, b.k)
     b.restriction_count = 0
     return score, ratio
 
@@ -104,8 +106,8 @@ def _restricted(b: Block, targets: Pointer, nulls: Pointer, count: int) -> tuple
 def tests(b: Block, _: int) -> None:
     for index in range(b.test_count):
         first, count = b.tests[2 * index], b.tests[2 * index + 1]
-        targets, nulls = offset(b.null_targets, first), offset(b.nulls, first)
+        targets, nulls = offset(b.null_targets, 2 * first), offset(b.nulls, 2 * first)
         wald = where(b.estimate_status[0] <= BOUNDARY, _wald(b, targets, nulls, count), NAN)
-        score, ratio = _restricted(b, targets, nulls, count)
+        score, ratio = _restricted(b, offset(targets, count), offset(nulls, count), count)
         for place, statistic in enumerate((wald, score, ratio)):
             put(b, b.test_column + 3 * index + place, minimum(INFINITE_STATISTIC, statistic))

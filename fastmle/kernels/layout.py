@@ -36,6 +36,7 @@ INTEGERS = (
     "censoring_law",
     "starts",  # starts that are always tried
     "spare_starts",  # further ones, for replicates that still lack a maximum
+    "closed_form",  # the first start is the MLE of this many last parameters, the others being known
     "scanned",  # 1 + the location parameter whose likelihood may have a root near any observation, or 0
     "scan_start",  # the start whose other parameters go with each observation
     "unbounded",  # the likelihood has poles, so the highest interior maximum is wanted
@@ -80,6 +81,7 @@ FUNCTIONS = (
     "scoring",  # the information that steps use, if not the observed
     "climb",
     "maximise",
+    "confirm",
     "march",
     "target",  # at theta, the value and local derivatives of a derived target
     "standardise",  # at theta: the parameters that integrands are evaluated at
@@ -118,7 +120,7 @@ INTEGER_ARRAYS = (
     "tape",
     "intervals",  # by interval: target, Method
     "tests",  # by test: its first restriction and their number
-    "null_targets",
+    "null_targets",  # by test: its targets as given, then as they are held; `nulls` has their values
     "restricted_targets",
     "tallied",
 )

@@ -40,7 +40,7 @@ def fill(destination: Pointer, value: Number, count: int) -> None:
         destination[at] = value
 
 
-@kernel
+@inline
 def factorise(b: Block, matrix: Pointer, damping: Number) -> Mask:
     """matrix + damping * I = L D L' over the free parameters, into `factor` with 1 / D on the diagonal.
 
@@ -63,7 +63,7 @@ def factorise(b: Block, matrix: Pointer, damping: Number) -> Mask:
     return definite
 
 
-@kernel
+@inline
 def solve(b: Block, right: Pointer, solution: Pointer) -> None:
     """With the matrix last factorised; 0 for parameters that are not free."""
     k, factor = b.k, b.factor

@@ -10,7 +10,7 @@ from fastmle.kernels.newton import BOUNDARY, NO_MLE, is_free
 
 
 @inline
-def _climb_from_theta(b: Block) -> None:
+def move_inside(b: Block) -> None:
     """A start on an edge, such as a proportion of 0, moves just inside it; `climb` then sees the ray at once."""
     for j in range(b.k):
         if is_free(b, j):
@@ -20,6 +20,11 @@ def _climb_from_theta(b: Block) -> None:
             b.theta[j] = minimum(b.ceiling[j], maximum(b.floor[j], value))
         else:
             b.theta[j] = b.fixed[j]
+
+
+@inline
+def _climb_from_theta(b: Block) -> None:
+    move_inside(b)
     call(b.climb, b, 0)
 
 

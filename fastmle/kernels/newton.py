@@ -29,7 +29,7 @@ def is_free(b: Block, j: int) -> bool:
     return b.fixed[j] != b.fixed[j]
 
 
-@kernel
+@inline
 def evaluate_objective(b: Block) -> Mask:
     """The log-posterior at theta and its derivatives. Says whether they are finite."""
     call(b.evaluate, b, 0)
@@ -122,7 +122,7 @@ def _damp(b: Block, needed: Mask, radius: Number) -> tuple[Number, Number]:
     return gain, length
 
 
-@kernel
+@inline
 def _propose(b: Block, running: Mask, stretch: Number) -> Mask:
     """Sets theta to point + step. Says where that leaves the domain, and stays put there."""
     outside = stretch < 0.0

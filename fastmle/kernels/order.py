@@ -23,9 +23,8 @@ def quantile(b: Block, plane: Pointer, weighted: bool, wanted: Number, low: Numb
         for row in range(b.rows):
             value = plane[row]
             below = value <= middle
-            weight = where(below, weight + (b.weight[row] if weighted else vector(1.0)), weight)
-            under = where(below, maximum(under, value), under)
-            over = where(below, over, minimum(over, value))
+            weight += where(below, b.weight[row] if weighted else vector(1.0), 0.0)
+            under, over = maximum(where(below, value, -INF), under), minimum(where(below, INF, value), over)
         reached, before, after = fold_sum(weight, low), fold_max(under, low), fold_min(over, low)
         open_, between = low < high, 0.5 * before + 0.5 * after
         low = where(open_ & (reached <= wanted), where(reached == wanted, between, after), low)

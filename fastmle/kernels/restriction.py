@@ -154,6 +154,10 @@ def score_statistic(b: Block, wanted: Mask) -> Number:
         elif b.traits[j] & BOUNDS_SUPPORT:
             b.free[j] = 0.0
         b.direction[j] = where(spent | (b.free[j] == 0.0), 0.0, b.gradient[j])
+        # Off the maximum the observed information depends on the coordinates; it is the parameters' own.
+        below, above = b.point[j] - b.low[j], b.high[j] - b.point[j]
+        bend = where(below < INF, 1.0 / below, 0.0) - where(above < INF, 1.0 / above, 0.0)
+        b.observed[j * b.k + j] += b.direction[j] * bend * b.slope[j]
     expected = wanted & (b.score_information != 0)
     if b.score_information:
         for j in range(b.k):

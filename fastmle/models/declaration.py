@@ -34,6 +34,7 @@ class Declaration:
     quantile: Node | None
     information: dict[tuple[int, int], Node] | None
     starts: list[dict[int, Node]]
+    has_mle: bool  # the first start claims to be the estimate
     interior: dict[str, Domain] | None
     least_n: int
     built_in: bool
@@ -116,6 +117,7 @@ def declare(
         quantile=trace_law(functions["quantile"], U),
         information=None if information is None else _matrix(call_by_name(information, traced), domains),
         starts=[_start(each, names) for guess in guesses for each in _alternatives(guess)],
+        has_mle=functions["mle"] is not None,
         interior=None if interior is None else dict(interior),
         least_n=count("least_n", least_n),
         built_in=str(getattr(density, "__module__", "")).startswith("fastmle.catalogue."),

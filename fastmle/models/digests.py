@@ -9,7 +9,7 @@ import numpy as np
 
 def _plain(value: Any) -> Any:
     if isinstance(value, np.ndarray):
-        return [value.shape, hashlib.sha256(np.ascontiguousarray(value, "<f8")).hexdigest()]
+        return [value.shape, hashlib.sha256(np.ascontiguousarray(value, "<f8").data).hexdigest()]
     raise TypeError(f"cannot hash {value!r}")
 
 

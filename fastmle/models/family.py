@@ -20,7 +20,7 @@ from fastmle.models.model import Model, element_labels
 from fastmle.models.scalar import ScalarModel
 
 if TYPE_CHECKING:
-    from fastmle.models.distribution import Distribution, Grid
+    from fastmle.models.distribution import Distribution
 
 MAX_CELLS = 100_000
 JEFFREYS = "jeffreys"
@@ -151,7 +151,7 @@ class Family:
                 total = total + substitute([declaration.density], {**known, X: self.model.elements[label]})[0]
         return total
 
-    def __call__(self, *ordered: Any, **named: Any) -> "Distribution | Grid":
+    def __call__(self, *ordered: Any, **named: Any) -> Any:
         """A distribution; or, if a scalar parameter is given a list, one for each combination."""
         from fastmle.models.distribution import Distribution, Grid
 

@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 
 from fastmle.codegen.differentiate import gradient_and_hessian, release
 from fastmle.codegen.emit import Writer, code, module
-from fastmle.codegen.graph import REDUCTIONS, ZERO, Node, apply, symbol, walk
+from fastmle.codegen.graph import REDUCTIONS, ZERO, Node, apply, substitute, symbol, walk
 from fastmle.codegen.native import Kernel, generated
-from fastmle.codegen.separate import ALL, CENSORED, EVENTS, LOG_X, TOTAL, Separator, X, split_logs
+from fastmle.codegen.separate import ALL, CENSORED, EVENTS, LOG_X, PIVOT, TOTAL, Separator, X, split_logs
+from fastmle.codegen.special import typical
 from fastmle.models.declaration import Declaration
 from fastmle.models.model import Fields
 from fastmle.models.roles import Roles
@@ -22,7 +23,7 @@ def unit_assignments(slopes: Slopes) -> list[tuple[str, Node]]:
 
 
 class Likelihood:
-    """What depends on the data alone is computed once, by `prepare`; `evaluate` passes over the data only if it must."""
+    """`prepare` computes what depends on the data alone; `evaluate` passes over the data only if it must."""
 
     def __init__(self, declaration: Declaration, roles: Roles, slopes: Slopes, weighted: bool, censored: bool) -> None:
         self._declaration, self._roles, self._slopes = declaration, roles, slopes
@@ -30,7 +31,8 @@ class Likelihood:
         self._k = len(declaration.domains)
         if censored and declaration.survival is None:
             raise ValueError(f"{declaration.name} cannot take censored data, since it declares no log_survival")
-        laws = split_logs([declaration.density, declaration.survival or ZERO], declaration.positive)
+        laws = substitute([declaration.density, declaration.survival or ZERO], {typical(X): PIVOT})
+        laws = split_logs(laws, declaration.positive)
         self._laws = dict(zip((EVENTS, CENSORED), laws, strict=True)) if censored else {ALL: laws[0]}
         self._derivatives = {subset: gradient_and_hessian(law, slopes) for subset, law in self._laws.items()}
         unknown = [value.value for value, _ in slopes.values()]

@@ -2,22 +2,18 @@
 
 import functools
 import math
-from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from fastmle.codegen.native import builtin
 from fastmle.kernels.layout import DETAIL_VECTORS, TARGET_COLUMN, Method, Trait
+from fastmle.models.choices import TESTS
 from fastmle.models.family import JEFFREYS, Family
 from fastmle.models.model import Fields, Variant
 from fastmle.models.sources import Kind
-from fastmle.models.targets import Target, target_fields
+from fastmle.models.targets import Target, target_fields, without_pole
 from fastmle.models.workspace import Program
-
-METHODS = ("newton", "scoring")
-INFORMATIONS = ("observed", "expected", "sandwich")
-TESTS = ("wald", "score", "lr")
 
 # Bounds on the Newton decrement: a study stops within 1e-6 of a standard error, and then takes that last step.
 STUDY_TOLERANCE, FIT_TOLERANCE = 1e-12, 1e-20
@@ -78,15 +74,24 @@ def build(plan: Plan, spare_columns: int = 0, *more: Fields) -> Program:
     scored = plan.score_tests or any(each.method == Method.SCORE for each in plan.intervals)
     _check(plan, scored)
     stages = [*plan.kind.stages, builtin("estimate.fit")]
-    parts = [
+    likelihood = model.likelihood(variant, family.fixed_point)
+    test_fields, targets = _test_fields(plan)
+    parts: list[Fields] = [
         {"starts": 1, "radius": 2.0, "tolerance": plan.solver.tolerance},
         {"climb": builtin("newton.climb"), "maximise": builtin("maximise.maximise")},
         model.sampling() if plan.kind.drawn else {},
-        model.likelihood(variant, family.fixed_point),
-        target_fields(family, plan.targets, second_order=False, linked=profiled, prior=isinstance(family.prior, dict)),
+        likelihood,
+        target_fields(family, targets, second_order=False, linked=profiled, prior=isinstance(family.prior, dict)),
+        {"target_count": len(plan.targets)},
         *_covariance(plan, variant),
         *more,
     ]
+    if (
+        "closed_form" in likelihood
+        and family.prior is None
+        and plan.solver._replace(tolerance=FIT_TOLERANCE) == Solver()
+    ):
+        parts.append({"confirm": builtin("closed_form.confirm")})
     if plan.solver.start is not None:
         parts.append({"given_start": 1, "points": np.array(plan.solver.start)})
     if family.prior == JEFFREYS:
@@ -106,7 +111,7 @@ def build(plan: Plan, spare_columns: int = 0, *more: Fields) -> Program:
         parts.append(_interval_fields(plan) | ({"march": builtin("march.march")} if profiled else {}))
     if plan.tests:
         stages.append(builtin("hypotheses.tests"))
-        parts.append(_test_fields(plan.tests) | {"test_column": plan.test_column, "score_wanted": int(scored)})
+        parts.append(test_fields | {"score_wanted": int(scored)})
     return Program(family, variant, stages, plan.columns + spare_columns, *parts)
 
 
@@ -166,14 +171,24 @@ def _interval_fields(plan: Plan) -> Fields:
     }
 
 
-def _test_fields(tests: Sequence[Null]) -> Fields:
-    counts = [len(null) for null in tests]
-    return {
-        "tests": np.stack([np.cumsum(counts) - counts, counts], axis=1).astype(np.int64),
-        "test_count": len(tests),
-        "null_targets": np.array([target for null in tests for target, _ in null], np.int64),
-        "nulls": np.array([value for null in tests for _, value in null], float),
+def _test_fields(plan: Plan) -> tuple[Fields, list[Target]]:
+    """Also the plan's targets, followed by any that only serve to hold a null."""
+    targets, counts = list(plan.targets), [len(null) for null in plan.tests]
+    entries: list[tuple[int, float]] = []
+    for null in plan.tests:
+        entries += null
+        for position, value in null:
+            cleared = without_pole(plan.family, targets[position], value)
+            entries.append((position, value) if cleared is None else (len(targets), 0.0))
+            targets += [] if cleared is None else [cleared]
+    fields = {
+        "tests": np.array([np.cumsum(counts) - counts, counts], np.int64).T.copy(),
+        "test_count": len(counts),
+        "test_column": plan.test_column,
+        "null_targets": np.array([position for position, _ in entries], np.int64),
+        "nulls": np.array([value for _, value in entries], float),
     }
+    return fields, targets
 
 
 def lr_critical(target: Target, confidence_level: float, z: float) -> float:

@@ -44,7 +44,9 @@ def _run(program: Program, n: int, points: np.ndarray, samples: Samples | None =
 def _free_block(family: Family, flat: np.ndarray, rank: int) -> np.ndarray:
     k = len(family.fixed_point)
     block = flat.reshape(flat.shape[:-1] + (k,) * rank)
-    return block if len(family.free) == k else block[(..., *np.ix_(*[family.free] * rank))]
+    for axis in range(-rank, 0) if len(family.free) < k else ():
+        block = block.take(family.free, axis)
+    return block
 
 
 @functools.lru_cache(64)

@@ -150,7 +150,8 @@ class ScalarSamplers:
 
         names = {node: law(LAW_PARAMETERS + j) for j, node in enumerate(self._declaration.symbols)}
         x = apply("minimum", law(LAW_HIGH), apply("maximum", law(LAW_LOW), self._transform))
-        return generated(module(Writer({**names, Y: code("b.x[row]", row=True)}).lines([("b.x[row]", x)])))
+        writer = Writer({**names, Y: code("b.x[row]", row=True)})
+        return generated(module(line for each in _passes(x) for line in writer.lines([("b.x[row]", each)])))
 
     @functools.cached_property
     def _log_mass_of_level(self) -> Evaluator:
@@ -180,6 +181,16 @@ class ScalarSamplers:
                 f"cannot sample {self._describe(points[wrong.argmax()])}: its quantile function does not match its "
                 "density, or the density does not integrate to 1. Check both, or leave `quantile` out"
             )
+
+
+def _passes(x: Node) -> list[Node]:
+    """A chain of logs and exponentials, cut into one pass for each: short loops overlap their iterations."""
+    costly = [each for each in walk([x]) if each.row and each.op in ("log", "log1p", "exp", "expm1")]
+    for node in costly[:-1]:
+        rest = substitute([x], {node: U})[0]
+        if Y.value not in rest.symbols:
+            return [node, *_passes(substitute([rest], {U: Y})[0])]
+    return [x]
 
 
 def constant_sampler(value: float) -> Sampler:

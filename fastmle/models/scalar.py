@@ -9,7 +9,7 @@ import numpy as np
 
 from fastmle.codegen.differentiate import local_slope
 from fastmle.codegen.evaluate import Evaluator
-from fastmle.codegen.graph import Node, const, substitute
+from fastmle.codegen.graph import Node, const, substitute, walk
 from fastmle.codegen.native import builtin
 from fastmle.codegen.separate import X, split_logs
 from fastmle.kernels.layout import Trait
@@ -20,6 +20,8 @@ from fastmle.models.likelihood import Likelihood, Slopes
 from fastmle.models.model import Coordinate, Fields, Model, Parameter, Sampler, Variant
 from fastmle.models.roles import Roles
 from fastmle.models.samplers import ScalarSamplers
+
+MAX_COUNT = 1e10
 
 
 class ScalarModel(Model):
@@ -93,9 +95,16 @@ class ScalarModel(Model):
     def _cached_range(self, fixed: bytes) -> tuple[float, float]:
         return self.data_range(np.frombuffer(fixed))
 
+    @functools.cached_property
+    def _largest_count(self) -> float:
+        operations = {node.op for node in walk([self.declaration.density]) if node.row}
+        cancels = operations & {"lgamma", "stirling"} and "typical" not in operations
+        return MAX_COUNT if cancels and self.declaration.support.discrete else math.inf
+
     def find_outside(self, samples: np.ndarray, fixed: np.ndarray) -> tuple[int, str] | None:
         low, high = self._cached_range(fixed.tobytes())
         support = self.declaration.support
+        high = min(high, self._largest_count)
         within = low <= np.minimum.reduce(samples, None) and np.maximum.reduce(samples, None) <= high
         if within and not (support.discrete and (samples != np.floor(samples)).any()):
             return None
@@ -105,7 +114,8 @@ class ScalarModel(Model):
             for name, value in zip(self.parameters, fixed, strict=True)
             if name in (support.low, support.high) and not math.isnan(value)
         ]
-        return int(allowed.argmin()), f"{support}{''.join(known)}"
+        limit = f", but only up to {MAX_COUNT:g}, where log-factorials lose their digits" * (high == MAX_COUNT)
+        return int(allowed.argmin()), f"{support}{''.join(known)}{limit}"
 
     def _likelihood(self, variant: Variant) -> Likelihood:
         kind = variant.weighted, variant.censored
@@ -126,6 +136,10 @@ class ScalarModel(Model):
             locations = [j for j in free if self.roles.shifts[j] and (self.roles.curvature(j) > 1e-9).any()]
             fields["scanned"] = 1 + locations[0] if locations else 0
             fields["scan_start"] = 0 if known_scale else fields["starts"] - 1
+        regular = all(self.coordinates[j].traits in (0, Trait.EDGE_IS_LAW) for j in free)
+        alone = self.declaration.has_mle and fields["starts"] == 1 and not (variant.censored or "scanned" in fields)
+        if alone and regular and len(free) <= 2 and free == list(self._slopes) == list(range(len(fixed)))[-len(free) :]:
+            fields["closed_form"] = len(free)
         return fields
 
     def constant(self, variant: Variant) -> Fields:

@@ -10,6 +10,7 @@ ndtri = traceable(FUNCTIONS["ndtri"])
 
 log1p_ratio = traceable(special.log1p_ratio)
 expm1_ratio = traceable(special.expm1_ratio)
+typical = traceable(special.typical)
 stirling = traceable(special.stirling)
 log_rising_ratio = traceable(special.log_rising_ratio)
 log_gamma_tail = traceable(special.log_gamma_tail)

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ import numpy as np
 from fastmle.codegen.assemble import Store, Tape
 from fastmle.codegen.differentiate import gradient_and_hessian, local_slope
 from fastmle.codegen.formula import parse
-from fastmle.codegen.graph import ZERO, Node, symbol
+from fastmle.codegen.graph import ZERO, Node, factors, product, symbol
 from fastmle.codegen.native import builtin
 from fastmle.codegen.ranges import on_link_scale, value_range
 from fastmle.codegen.trace import Traced, call_by_name, to_number
@@ -100,16 +100,33 @@ def _irregularity(family: Family, indices: list[int]) -> dict[str, Any]:
     return {"irregular": any(bounding), "degrees": 1 + all(bounding)}
 
 
-def _from_graph(family: Family, node: Node, label: str) -> Target:
-    fixed, coordinates = family.fixed_point, family.model.coordinates
-    free = [j for j in _indices(node) if math.isnan(fixed[j])]
-    if not free:
-        raise ValueError(f"the target {label!r} does not depend on a free parameter of {family!r}")
+def _range(family: Family, node: Node) -> tuple[float, float]:
     ranges = {}
     for j in _indices(node):
-        domain = coordinates[j].edges or coordinates[j].link
-        ranges[coordinate_symbol(j).value] = (domain.low, domain.high) if j in free else (fixed[j], fixed[j])
-    low, high = value_range(node, ranges)
+        coordinate, known = family.model.coordinates[j], family.fixed_point[j]
+        domain = coordinate.edges or coordinate.link
+        ranges[coordinate_symbol(j).value] = (domain.low, domain.high) if math.isnan(known) else (known, known)
+    return value_range(node, ranges)
+
+
+def without_pole(family: Family, target: Target, value: float) -> Target | None:
+    """For a ratio whose denominator can change sign: a target that is 0 where the ratio has this value.
+
+    A restricted fit could not pass through the pole to reach a value on its far side.
+    """
+    powers = {} if target.node is None else factors(target.node)
+    poles = {each: -power for each, power in powers.items() if power < 0 and math.prod(_range(family, each)) < 0}
+    if not poles:
+        return None
+    numerator = product({each: power for each, power in powers.items() if each not in poles})
+    return replace(_from_graph(family, numerator - value * product(poles), target.label), low=-math.inf, high=math.inf)
+
+
+def _from_graph(family: Family, node: Node, label: str) -> Target:
+    free = [j for j in _indices(node) if math.isnan(family.fixed_point[j])]
+    if not free:
+        raise ValueError(f"the target {label!r} does not depend on a free parameter of {family!r}")
+    low, high = _range(family, node)
     return Target(label, free[0] if node.op == "symbol" else DERIVED, low, high, node, **_irregularity(family, free))
 
 
@@ -151,13 +168,14 @@ def target_fields(
         fields |= {"prior_target": add(DERIVED, family.log_prior, True), "prior": builtin("tape.add_prior")}
     if any(row[0] < 0 for row in rows):
         fields |= {**tape.fields(), "target": builtin("tape.target"), "registers": tape.registers}
-    edges = [each.edges or each.link for each in coordinates]
+    edges: list[Any] = [each.edges or each.link for each in coordinates]
+    edges += targets
     return fields | {
         "targets": np.array(rows, np.int64).reshape(-1, TARGET_WIDTH),
         "target_count": len(targets),
         "probabilities": np.array(probabilities),
-        "edge_low": np.array([each.low for each in (*edges, *targets)]),
-        "edge_high": np.array([each.high for each in (*edges, *targets)]),
+        "edge_low": np.array([each.low for each in edges]),
+        "edge_high": np.array([each.high for each in edges]),
     }
 
 

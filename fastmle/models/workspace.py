@@ -25,8 +25,9 @@ def padded(count: int) -> int:
 
 
 def address_of(array: np.ndarray) -> int:
+    """Through the buffer where it can be, which takes a third of the time."""
     if array.flags.writeable and array.size and array.flags.c_contiguous:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # a third of the time of `.ctypes`
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
     return array.ctypes.data
 
 
@@ -87,8 +88,9 @@ class Workspace:
         self._block = np.zeros(len(layout.FIELDS), np.int64)
         self.words, self._address = self._block.data, address_of(self._block)
         self._held: dict[str, Any] = {}
-        self._plane_count = program.fields.get("planes", 0)
-        self._planes = self._out = np.empty(0)
+        self._plane_count = int(program.fields.get("planes", 0))
+        self._planes: np.ndarray = np.empty(0)
+        self._out: np.ndarray = np.empty((0, 0))
         self.n = -1
         self._allocate_numbers(program.fields)
         for name, value in program.fields.items():
@@ -132,7 +134,12 @@ class Workspace:
     def resize(self, n: int) -> None:
         size, variant = self._model.size(n), self._variant
         rows = padded(size) // LANES if variant.split else size
-        counts = {"x": 1, "weight": variant.weighted, "censored": variant.censored, "planes": self._plane_count}
+        counts: dict[str, int] = {
+            "x": 1,
+            "weight": variant.weighted,
+            "censored": variant.censored,
+            "planes": self._plane_count,
+        }
         if len(self._planes) < (needed := rows * LANES * sum(counts.values())):
             self._planes = aligned(needed)
         at = 0
@@ -157,7 +164,7 @@ class Workspace:
 
     def columns(self, count: int) -> np.ndarray:
         """Reusable space for the output of `count` replicates."""
-        if self._out.ndim == 1 or self._out.shape[1] < count:
+        if self._out.shape[1] < count:
             # The odd vector keeps columns from sharing cache sets.
             stride = padded(count) | LANES
             self._out = aligned(self._columns * stride).reshape(self._columns, stride)

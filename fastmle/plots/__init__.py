@@ -44,7 +44,9 @@ def study(study: Study, kind: str, target: Any = None, *, cell: Any = None, **op
     if not records:
         raise ValueError("there is nothing to plot; choose at least one cell and target")
     figure = draw(study, records, **options)
-    if study.description != f"{study.truth_names[0]} fits":  # which the panels' titles already imply
+    if (
+        study.description != f"{', '.join(dict.fromkeys(study.truth_names))} fits"
+    ):  # which the panels' titles already imply
         canvas.heading(figure, study.description)
     return figure
 

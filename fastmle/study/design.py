@@ -58,8 +58,8 @@ def sources(cells: Sequence[Cell], seed: int, censoring: Censoring) -> Iterator[
     compiled = censoring is None or censor is not None
     truths = list(dict.fromkeys(cell.truth for cell in cells if isinstance(cell.truth, Distribution) and compiled))
     by_model: dict[Any, list[np.ndarray]] = {}
-    for truth in truths:
-        by_model.setdefault(truth.family.model, []).append(truth.point)
+    for each in truths:
+        by_model.setdefault(each.family.model, []).append(each.point)
     queues = {model: model.samplers(np.array(points)) for model, points in by_model.items()}
     waiting, last, sampler = set(truths), None, None
     for cell in cells:

@@ -9,7 +9,7 @@ import numpy as np
 from fastmle.codegen.native import builtin
 from fastmle.fitting import batches, inference
 from fastmle.kernels.layout import DETAIL_VECTORS, STATUS_COLUMN, STATUS_COUNT, TARGET_COLUMN, Sum
-from fastmle.models import arguments, asymptotics, plans
+from fastmle.models import arguments, asymptotics, choices, plans
 from fastmle.models.bootstrap import Bootstrap, Resampler
 from fastmle.models.family import Family
 from fastmle.models.sources import Kind, Samples, Source
@@ -66,6 +66,7 @@ class Job:
         self.row_targets: list[int] = []
         self.test_criticals: list[float] = []
         self.bootstraps: list[tuple[Bootstrap, Resampler]] = []
+        self._chunk_sizes: dict[int, int] = {}
         reported = len(self.targets)
         self._methods = self._choose_methods()
         self._rivals = self._read_rivals(kind, first)
@@ -142,7 +143,7 @@ class Job:
         return found
 
     def _lay_out_estimates(self, reported: int, compiled: list[tuple[int, Any]]) -> list[tuple[int, ...]]:
-        """The rows, and the columns of each: estimate, standard error, low and high. Spare columns follow the plan's."""
+        """The rows, and the columns of each: estimate, error, low and high. Spare columns follow the plan's."""
         plan = self.plan
         self._blank = plan.columns
         self._bootstrap_column = self._blank + 1
@@ -177,10 +178,10 @@ class Job:
 
     def _lay_out_tests(self, nulls: Mapping[str, tuple[list[Target], list[float]]]) -> list[tuple[int, ...]]:
         """A statistic is tallied as an estimate whose truth is the critical value."""
-        columns = []
+        columns: list[tuple[int, ...]] = []
         for label, (targets, _) in nulls.items():
             degrees = sum(each.degrees for each in targets)
-            for method in plans.TESTS:
+            for method in choices.TESTS:
                 trusted = method == "wald" or self._options.information != "sandwich"
                 defined = trusted and (method != "score" or self.plan.score_tests)
                 defined = defined and inference.is_defined(method, targets, self._options.information)
@@ -191,8 +192,10 @@ class Job:
 
     def chunk_size(self, cell: Cell) -> int:
         """It depends only on the model and n, and on a bootstrap, which costs hundreds of fits."""
-        resamples = sum(method.resamples for method, _ in self.bootstraps)
-        return batches.chunk_size(self.family.model, cell.n, _CHUNK_WORK * (2 / resamples if resamples else 1))
+        if cell.n not in self._chunk_sizes:
+            work = _CHUNK_WORK * (2 / self.bootstraps[0][0].resamples if self.bootstraps else 1)
+            self._chunk_sizes[cell.n] = batches.chunk_size(self.family.model, cell.n, work)
+        return self._chunk_sizes[cell.n]
 
     def cancel(self) -> None:
         self.program.cancel()

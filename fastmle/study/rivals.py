@@ -15,20 +15,28 @@ class Rival:
     """Numba freezes the globals that a function reads, so it is compiled again whenever they have changed."""
 
     def __init__(self, label: str, function: Callable[..., Any]) -> None:
-        self._label, self._function, self._version = label, getattr(function, "py_func", function), fingerprint(function)
+        self._label, self._function, self._version = (
+            label,
+            getattr(function, "py_func", function),
+            fingerprint(function),
+        )
 
     def __call__(self, samples: Samples) -> np.ndarray:
         """(replicates, 1), or (replicates, 3) with an interval. The function may alter its copy of the sample."""
         shaped = samples.values.reshape(-1, *samples.model.sample_shape(samples.n)).copy()
         flags = np.zeros(shaped.shape, bool) if samples.censored is None else samples.censored.reshape(shaped.shape) > 0
-        loop, width = _compiled(self._label, self._function, self._version, shaped.ndim - 1, samples.censored is not None)
+        loop, width = _compiled(
+            self._label, self._function, self._version, shaped.ndim - 1, samples.censored is not None
+        )
         out = np.empty((len(shaped), width))
         loop(shaped, flags, out)
         return out
 
 
 @functools.lru_cache(64)
-def _compiled(label: str, function: Callable[..., Any], version: str, dimensions: int, censored: bool) -> tuple[Any, int]:
+def _compiled(
+    label: str, function: Callable[..., Any], version: str, dimensions: int, censored: bool
+) -> tuple[Any, int]:
     import numba
     from numba import types
 

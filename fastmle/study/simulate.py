@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastmle.models import arguments, plans
+from fastmle.models import arguments, choices
 from fastmle.study import schedule
 from fastmle.study.cells import Cell, read_cells
 from fastmle.study.design import Design, read_censoring
@@ -71,7 +71,7 @@ def simulate(
         arguments.probability("confidence_level", confidence_level),
         _labelled("estimators", estimators),
         _labelled("tests", tests),
-        arguments.choice("information", information, plans.INFORMATIONS),
+        arguments.choice("information", information, choices.INFORMATIONS),
         bool(keep),
     )
     workers = None if workers is None else arguments.workers(workers)

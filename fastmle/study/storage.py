@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmle.kernels.layout import DETAIL_ITERATIONS, DETAIL_LOGLIK, DETAIL_TOTAL, DETAIL_VECTORS
-from fastmle.models import arguments, plans
+from fastmle.models import arguments, choices
 from fastmle.models.family import Family
 from fastmle.models.sources import Source
 from fastmle.models.targets import Quantile, quantile
@@ -105,7 +105,7 @@ def _check(document: Mapping[str, Any]) -> None:
     reps, cells = arguments.count("reps", document["reps"]), document["cells"]
     arguments.count("seed", document["seed"], 0)
     arguments.probability("confidence_level", document["confidence_level"])
-    arguments.choice("information", document["information"], plans.INFORMATIONS)
+    arguments.choice("information", document["information"], choices.INFORMATIONS)
     columns.check(document["headings"], columns.HEADINGS, len(cells))
     require(np.array_equal(document["headings"]["cell"], np.arange(len(cells))), "the list of cells")
     columns.check(document["records"], columns.RECORDS, len(cells))

@@ -15,7 +15,8 @@ class Delta(NamedTuple):
 
 def inverse(matrices: np.ndarray, kept: np.ndarray) -> np.ndarray:
     """Of the rows and columns `kept`, with zeros elsewhere. NaN where that block is not positive definite."""
-    result, block = np.zeros(matrices.shape), (..., *np.ix_(kept, kept))
+    result: np.ndarray = np.zeros(matrices.shape)
+    block: Any = (..., *np.ix_(kept, kept))
     with np.errstate(all="ignore"):
         root = np.sqrt(np.diagonal(matrices[block], axis1=-2, axis2=-1))
         scale = 1 / (root[..., :, None] * root[..., None, :])

@@ -35,4 +35,5 @@ def edgeworth_cdf(moments: Moments, gradient: np.ndarray, hessian: np.ndarray, n
     near = np.clip(z, -40, 40)
     density = np.exp(-(near**2) / 2) / math.sqrt(2 * math.pi)
     normal = np.vectorize(math.erfc, otypes=[float])(-z / math.sqrt(2)) / 2
-    return normal - density * (mean + skewness * (near**2 - 1) / 6) / math.sqrt(n)
+    # Far in a tail the series can leave [0, 1].
+    return np.clip(normal - density * (mean + skewness * (near**2 - 1) / 6) / math.sqrt(n), 0, 1)
