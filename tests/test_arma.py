@@ -315,3 +315,13 @@ def test_pickles_and_recipes():
     np.testing.assert_array_equal(pickle.loads(pickle.dumps(law)).sample(9, rng=1), law.sample(9, rng=1))
     recipe = law.family.model.recipe()
     assert getattr(fm, recipe["name"])(*recipe["arguments"]) == law.family != fm.arma(1, 2)
+
+
+def test_an_overfitted_order_has_the_padded_truth():
+    study = fm.simulate(fm.arma(1, 0)([0.5], 0, 1), 400, 400, model=fm.arma(2, 0), targets=["ar[1]"], rng=1)
+    (record,) = study.records()
+    assert record["truth"] == 0
+    assert record["asymptotic_se"] == pytest.approx(400**-0.5)
+    assert abs(record["coverage"] - 0.95) < 4 * record["coverage_mcse"]
+    with pytest.raises(ValueError, match="not one member"):
+        fm.simulate(fm.arma(1, 0)([0.5], 0, 1), 50, 10, model=fm.arma(2, 1))

@@ -342,3 +342,30 @@ def test_targets_in_every_form():
 def test_bad_input_names_its_cause(family, data, options, message):
     with pytest.raises((ValueError, TypeError), match=message):
         fm.fit(family, data, **options)
+
+
+@pytest.mark.filterwarnings("ignore::fastmle.FitWarning")
+def test_errors_at_a_boundary_are_limits_of_the_expected_ones():
+    assert fm.fit("poisson", [0] * 10).delta("sqrt(rate)") == pytest.approx((0, 0.5 / 10**0.5, None))
+    for value in (0, 1):
+        stabilised = fm.fit("bernoulli", [value] * 10).delta("arcsin(sqrt(p))")
+        assert stabilised == pytest.approx((value * np.pi / 2, 0.5 / 10**0.5, None))
+    # Lomax's limit is the generalised Pareto at shape 0, whose covariance is [[2, -1], [-1, 1]] at unit scale.
+    x, tail = np.linspace(0.1, 2, 30), np.log(100)
+    found = fm.fit("lomax", x).delta(["scale / shape", fm.quantile(0.99), "1 / shape"])
+    variances = [2 * x.mean() ** 2, (x.mean() * tail) ** 2 * (2 - tail + tail**2 / 4), 1]
+    assert found.estimate == pytest.approx([x.mean(), x.mean() * tail, 0], rel=1e-9)
+    assert found.se == pytest.approx(np.sqrt(np.array(variances) / 30), rel=1e-3)
+    assert fm.fit("negative_binomial", [2, 3, 2, 3, 2, 3, 4, 1]).cov[0, 1] == 0
+
+
+def test_fractional_weights_that_tie_give_the_midpoint_median():
+    assert fm.fit("laplace", [1, 2, 4, 9], weights=[0.1, 0.2, 0.2, 0.1]).estimate["loc"] == 3
+    assert fm.fit("laplace", np.arange(10), weights=np.full(10, 0.1)).estimate["loc"] == 4.5
+
+
+def test_censored_pareto_and_geometric_in_closed_form():
+    x, censored = np.array([1.0, 2, 3, 5, 9]), np.array([1, 0, 0, 1, 0], bool)
+    shape = 3 / np.log(x[1:] / 2).sum()
+    assert fm.fit("pareto", x, censored=censored).estimate == pytest.approx({"shape": shape, "minimum": 2})
+    assert fm.fit("geometric", x, censored=censored).estimate["p"] == pytest.approx(3 / x.sum())

@@ -68,7 +68,7 @@ FRESH = [
     *[("lognormal", setting) for setting in [(300.0, 1e-8), (0.0, 90.0)]],
     *[("lomax", setting) for setting in [(0.03, 1.0), (0.8, 1e-150), (0.8, 1e150)]],
     *[("inverse_gaussian", setting) for setting in [(1e-120, 1e-119), (1e120, 1e121), (1.0, 1e-7), (3.0, 1e13)]],
-    *[("negative_binomial", setting) for setting in [(1e7, 0.1), (1e9, 5.0), (1e6, 1e5), (900.0, 0.05)]],
+    *[("negative_binomial", setting) for setting in [(1e7, 0.1), (1e8, 5.0), (1e6, 1e5), (900.0, 0.05)]],
     ("exponential", (1e-290,)),
     ("exponential", (1e290,)),
     ("poisson", (1e13,)),

@@ -68,6 +68,7 @@ def test_score_limits_against_scipy(end):
         score = np.array([0, k * (powers.sum() - events)])
         cross = events - powers.sum() - k * powers @ logs
         information = np.array([[events / k**2 + powers @ logs**2, cross], [cross, k * k * powers.sum()]])
+        information[1, 1] += score[1]  # the observed information is that of the scale itself
         if not flags.any():
             cross = np.euler_gamma - 1
             information = 25 * np.array([[(np.pi**2 / 6 + cross**2) / k**2, cross], [cross, k * k]])
@@ -288,7 +289,8 @@ def test_edgeworth_beats_the_normal_limit():
     z = np.linspace(-2.5, 3, 23)
     exact = stats.gamma.sf(1 / (1 + z / 10**0.5), 10, scale=0.1)
     found = fm.exponential(3).edgeworth_cdf("rate", 10, z)
-    assert found == pytest.approx(stats.norm.cdf(z) - stats.norm.pdf(z) * (2 * z * z + 1) / 3 / 10**0.5)
+    series = stats.norm.cdf(z) - stats.norm.pdf(z) * (2 * z * z + 1) / 3 / 10**0.5
+    assert found == pytest.approx(np.maximum(series, 0))
     assert abs(found - exact).max() < abs(stats.norm.cdf(z) - exact).max() / 2
     # With a nuisance parameter, the error must still be of order 1 / n.
     exact = stats.chi2.cdf(10_000 * (1 + z / 20_000**0.5) ** 2, 9999)

@@ -50,8 +50,8 @@ def test_each_side_of_the_widest_alias_table(name, setting, noise):
 
 
 def test_a_count_whose_mass_function_is_lost_in_rounding_is_refused():
-    with pytest.raises(ValueError, match=r"cannot sample poisson\(rate=1e\+15\)"):
-        fm.poisson(1e15).sample(1)
+    with pytest.raises(ValueError, match=r"cannot sample poisson\(rate=1e\+18\)"):
+        fm.poisson(1e18).sample(1)
 
 
 @pytest.mark.parametrize("n", [2048, 2049])

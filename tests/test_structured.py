@@ -227,3 +227,13 @@ def test_categorical_bootstrap_gives_binomial_quantiles():
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call()
+
+
+def test_a_whole_simplex_is_a_goodness_of_fit_null():
+    counts, null = np.array([8, 11, 21]), np.array([0.2, 0.3, 0.5])
+    fit = fm.fit(fm.categorical(3), np.repeat([0, 1, 2], counts))
+    for method, power in (("score", 1), ("lr", 0)):
+        result, expected = fit.test({"p": null}, method), stats.power_divergence(counts, 40 * null, lambda_=power)
+        assert (result.statistic, result.df, result.pvalue) == pytest.approx((expected[0], 2, expected[1]), rel=1e-6)
+    with pytest.raises(ValueError, match="sum to 1"):
+        fit.test({"p": [0.2, 0.3, 0.6]})

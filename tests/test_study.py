@@ -13,6 +13,11 @@ METHODS = ["wald", "score", "lr"]
 quiet = pytest.mark.filterwarnings("ignore::fastmle.FitWarning")
 
 
+def _without_addresses(value):
+    """Parallel workers must agree on the names of the cases."""
+    return re.sub(r" object at 0x\w+", "", str(value))
+
+
 def assert_share(found, exact, count):
     assert abs(found - exact) <= 4.2 * np.sqrt(exact * (1 - exact) / count) + 1e-12
 
@@ -78,7 +83,7 @@ def test_exponential_coverage_is_exact(level):
         (fm.gamma(2, 1), 100, 5.544834 / 100, 0.043948 / 100),
         (fm.gamma(10, 1), 20, 34.303407 / 20, 0.133285 / 20),
     ],
-    ids=lambda value: re.sub(r" object at 0x\w+", "", str(value)),
+    ids=_without_addresses,
 )
 def test_shape_bias_matches_an_independent_simulation(truth, n, bias, error):
     r = fm.simulate(truth, n, 200_000, rng=1).records()[0]
@@ -123,7 +128,7 @@ def summarise(fit, record):
         (fm.weibull(1.5, 1), 6, {"censoring": 0.5, "targets": ["shape"]}),
         (fm.negative_binomial(3, 4), 15, {"targets": ["mean", "size"]}),
     ],
-    ids=lambda value: re.sub(r" object at 0x\w+", "", str(value)),
+    ids=_without_addresses,
 )
 def test_every_figure_follows_from_the_replicates(truth, n, options):
     study = fm.simulate(truth, n, 9001, rng=1, keep=True, **{"intervals": ["wald", "lr"]} | options)
@@ -160,9 +165,7 @@ SOURCES = [
 ]
 
 
-@pytest.mark.parametrize(
-    ("truth", "n", "reps", "options"), SOURCES, ids=lambda value: re.sub(r" object at 0x\w+", "", str(value))
-)
+@pytest.mark.parametrize(("truth", "n", "reps", "options"), SOURCES, ids=_without_addresses)
 def test_a_replicate_depends_on_its_seed_cell_and_index_alone(truth, n, reps, options):
     one, *more = (fm.simulate(truth, n, reps, rng=5, keep=True, workers=each, **options) for each in (1, 2, 5))
     assert all(same(one.records(), each.records()) for each in more)
@@ -233,7 +236,7 @@ def test_progress_counts_up_to_the_total(capsys):
         (stats.gamma(2), 1 - 1 / 9),
         (fm.geometric(0.5), 1 - 0.5 / (np.exp(2) - 0.5)),
     ],
-    ids=lambda value: re.sub(r" object at 0x\w+", "", str(value)),
+    ids=_without_addresses,
 )
 def test_the_theory_accounts_for_censoring(censoring, events):
     study = fm.simulate(fm.exponential(2), 1000, 2000, rng=1, censoring=censoring)
@@ -345,7 +348,7 @@ def test_only_the_sandwich_covers_under_overdispersion():
         (fm.lognormal(0, 0.01), fm.uniform),
         (fm.lognormal(0, 1), fm.pareto),
     ],
-    ids=lambda value: re.sub(r" object at 0x\w+", "", str(value)),
+    ids=_without_addresses,
 )
 def test_a_truth_with_no_projection_is_refused(truth, model):
     with pytest.raises(ValueError, match="no member"):
@@ -426,3 +429,10 @@ def test_bad_requests_of_a_study_are_refused():
     for call, message in [(study.replicates, "keep=True"), (lambda: study.sample(10), "replicate")]:
         with pytest.raises(ValueError, match=message):
             call()
+
+
+def test_a_model_takes_its_trials_from_each_truth():
+    model = fm.binomial.with_prior(p=fm.beta(2, 2))
+    for record in fm.simulate(fm.binomial(trials=[2, 10], p=0.3), 5, 20_000, model=model, rng=1).records():
+        trials = 5 * record["true_trials"]
+        assert abs(record["mean"] - (0.3 * trials + 1) / (trials + 2)) < 4 * record["mean_mcse"]

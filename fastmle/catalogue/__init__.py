@@ -56,6 +56,8 @@ SCALAR = {
         pareto,
     )
 }
+_TAKE_ARGUMENTS: tuple[str, ...] = ("arma", "categorical", "gbm", "multivariate_normal")
+_TAKE_ARGUMENTS += tuple(f"{kind}_regression" for kind in ("linear", "logistic", "poisson"))
 
 
 def as_family(given: Any) -> Family:
@@ -63,6 +65,10 @@ def as_family(given: Any) -> Family:
         return given
     if not isinstance(given, str):
         raise TypeError(f"expected a family, such as fm.gamma, or its name, not {given!r}")
+    if given.strip().lower() in _TAKE_ARGUMENTS:
+        raise ValueError(
+            f"{given} needs its arguments, so it has no name; call it in Python, as fm.{given.strip().lower()}(...)"
+        )
     if (name := given.strip().lower()) not in SCALAR:
         raise ValueError(f"unknown family {given!r}; {suggestion(given, SCALAR)}")
     return SCALAR[name]

@@ -9,6 +9,7 @@ from fastmle.models.family import Value, family
     parameters={"p": unit},
     mle=lambda x: x.size / x.sum(),
     quantile=lambda u, p: 1 + np.floor(np.log1p(-u) / np.log1p(-p)),
+    log_survival=lambda x, p: x * np.log1p(-p),
     information=lambda p: 1 / (p * p * (1 - p)),
 )
 def geometric(x: Value, p: Value) -> Value:

@@ -13,6 +13,7 @@ MAX_LENGTH, MAX_DEPTH = 2000, 100
 
 _OPERATORS = {ast.Add: "add", ast.Sub: "subtract", ast.Mult: "multiply", ast.Div: "divide", ast.Pow: "power"}
 _ALIASES = {"abs": "absolute", "lgamma": "gammaln", "min": "minimum", "max": "maximum", "atan": "arctan"}
+_ALIASES |= {"asin": "arcsin", "acos": "arccos"}
 _CONSTANTS = {"pi": math.pi, "e": math.e, "euler_gamma": 0.5772156649015329}
 _COMPARISONS = ("less", "less_equal", "equal", "greater", "greater_equal", "not_equal")
 _TYPED = str.maketrans({"^": "**", "−": "-", "×": "*", "·": "*", "\n": " ", "\r": " ", "\xa0": " "})

@@ -17,7 +17,7 @@ import re
 import sys
 import threading
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -25,6 +25,7 @@ import llvmlite.binding as llvm
 import platformdirs
 
 _ROOT = Path(__file__).parents[2]
+_STAMPS = {path: path.stat().st_mtime_ns for path in (_ROOT / "fastmle").rglob("*.py")}
 _IMPORT = re.compile(r"^from (fastmle[\w.]*) import (\w*)", re.MULTILINE)
 # Numba's calling convention: places for a result and an exception, then the block and the argument.
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
@@ -111,6 +112,7 @@ def target_machine() -> llvm.TargetMachine:
 def _compile(kernel: Kernel, split: bool, symbol: str, path: Path) -> bytes:
     _announce()
     machine_code = target_machine().emit_object(optimised_module(kernel, split, symbol))
+    _require_unchanged(_STAMPS)
     # Without a writable cache the code still runs, and is compiled again by the next process.
     with contextlib.suppress(OSError):
         path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -178,7 +180,14 @@ def _platform() -> str:
 @functools.cache
 def _module_source(name: str) -> str:
     path = _ROOT.joinpath(*name.split(".")).with_suffix(".py")
+    _require_unchanged([path])
     return path.read_text("utf-8") if path.is_file() else ""
+
+
+def _require_unchanged(paths: Iterable[Path]) -> None:
+    """Kernels are read on first use, and new ones must never meet the layout that this process already holds."""
+    if any(path in _STAMPS and (not path.exists() or path.stat().st_mtime_ns != _STAMPS[path]) for path in paths):
+        raise RuntimeError("fastmle's files have changed since it was imported; restart Python")
 
 
 @functools.cache

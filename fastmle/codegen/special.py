@@ -87,6 +87,12 @@ def tanh(a: Node) -> Node:
     return apply("where", a < 1, growth / (growth + 2), 1 - 2 * apply("expit", -2 * a))
 
 
+def arcsin(a: Node) -> Node:
+    # arcsin(sqrt(p)) must see 1 - p itself, which the root's square would round away.
+    gap = 1 - a.arguments[0] if a.op == "sqrt" else (1 - a) * (1 + a)
+    return apply("arctan", a / apply("sqrt", gap))
+
+
 def arcsinh(a: Node) -> Node:
     size = apply("where", a < 0, -a, a)
     excess = apply("where", size < 1e100, size / (1 + apply("sqrt", 1 + size * size)), 1)

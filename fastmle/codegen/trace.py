@@ -86,6 +86,8 @@ FUNCTIONS: dict[str, Callable[..., Node]] = {
     "sinh": special.sinh,
     "cosh": lambda a: (apply("exp", a) + apply("exp", -a)) / 2,
     "tanh": special.tanh,
+    "arcsin": special.arcsin,
+    "arccos": lambda a: math.pi / 2 - special.arcsin(a),
     "arcsinh": special.arcsinh,
     "arctanh": lambda a: (apply("log1p", a) - apply("log1p", -a)) / 2,
     "hypot": _hypot,

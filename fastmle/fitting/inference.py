@@ -12,6 +12,7 @@ from fastmle.kernels.layout import Method, Status
 from fastmle.models import arguments, asymptotics, choices, plans, probes
 from fastmle.models.bootstrap import Bootstrap
 from fastmle.models.family import Family
+from fastmle.models.model import element_labels
 from fastmle.models.targets import Target, resolve_all
 
 
@@ -53,6 +54,8 @@ def read_null(family: Family, null: Any, point: np.ndarray) -> tuple[list[Target
     targets, values = [], []
     for given, value in null.items():
         found, numbers = resolve_all(family, [given]), arguments.real_array(f"the null value of {given}", value)
+        if isinstance(given, str) and given in family.parameters and numbers.size > 1:
+            found, numbers = _whole_array(family, given, numbers)
         if numbers.size not in (1, len(found)):
             raise ValueError(f"the null gives {numbers.size} values for {given}, which has {len(found)}")
         targets += found
@@ -71,6 +74,15 @@ def read_null(family: Family, null: Any, point: np.ndarray) -> tuple[list[Target
     if len(targets) > 1 and not _independent(family, targets, point):
         raise ValueError("the null's restrictions are not independent, so its degrees of freedom are unclear; drop one")
     return targets, values
+
+
+def _whole_array(family: Family, name: str, value: np.ndarray) -> tuple[list[Target], np.ndarray]:
+    """The elements that a parameter's value pins down, less those that the others determine."""
+    model, checked = family.model, family.checked(name, value)
+    model.to_coordinates({name: checked})
+    elements = dict(zip(element_labels(name, checked.shape), checked.ravel(), strict=True))
+    labels = [label for label in family.labels if label in elements and label not in model.dependent]
+    return resolve_all(family, labels), np.array([elements[label] for label in labels])
 
 
 def _independent(family: Family, targets: list[Target], point: np.ndarray) -> bool:

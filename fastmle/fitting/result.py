@@ -119,7 +119,7 @@ class Fit:
 
     @property
     def distribution(self) -> Distribution | Grid:
-        """The fitted law (at a boundary, one within rounding of the limit); for a batch, a flat list of them."""
+        """The fitted law (at a boundary, one far along the way to the limit); for a batch, a flat list of them."""
         if (self.columns[STATUS_COLUMN] > Status.BOUNDARY).any():
             raise ValueError("a sample without an estimate has no fitted distribution; see fit.status")
         family = self.family

@@ -45,6 +45,7 @@ def confirm(b: Block, count: int) -> None:
     b.covariance[j * k + j] = where(found, variance, b.covariance[j * k + j])
     for m in range(k):
         b.point[m], b.anchor[m] = where(found, b.theta[m], b.point[m]), where(found, b.theta[m], b.anchor[m])
+        b.farthest[m] = where(found, b.theta[m], b.farthest[m])
         b.slope[m] = where(found, b.unit[m], b.slope[m])
         b.heading[m] = where(found, heading if m == j else number(b, 0.0), b.heading[m])
     b.height[0] = where(found, b.loglik[0], b.height[0])

@@ -14,10 +14,13 @@ from fastmle.kernels.layout import (
     TARGET_WIDTH,
 )
 from fastmle.kernels.linalg import copy, copy_where, dot, factorise, fill, invert
+from fastmle.kernels.links import distance, move
 from fastmle.kernels.maths import INF, NAN
 from fastmle.kernels.memory import call, number, offset
 from fastmle.kernels.newton import BOUNDARY, BOUNDS_SUPPORT, NOT_CONVERGED, OK, evaluate_objective, is_free
 from fastmle.kernels.pipeline import put
+
+_RETREATS = 12
 
 
 @kernel
@@ -58,16 +61,35 @@ def _void_covariance(b: Block, void: Mask) -> None:
 
 
 @kernel
-def boundary_covariance(b: Block, _: int) -> None:
-    """The observed information, except at an edge, where the expected one has a limit."""
-    if b.information:
-        # If several parameters all run off, none has an error to report, and the law may be too wide to sum over.
-        unknowns, settled = 0, b.status[0] < 0.0
+def _retreat(b: Block, singular: Mask) -> None:
+    """Far along a ridge, as at Lomax's limit, the information is singular in floats: go back to where it is not."""
+    for remaining in range(_RETREATS, 0, -1):
         for j in range(b.k):
             if is_free(b, j):
-                unknowns, settled = unknowns + 1, settled | (b.heading[j] == 0.0)
-        _use_expected(b, (b.status[0] == BOUNDARY) & (settled | (unknowns == 1)))
-    _invert_observed(b)
+                way = distance(b.point[j], b.anchor[j], b.slope[j], b.low[j], b.high[j]) / remaining
+                moved = move(b.point[j], way, b.slope[j], b.low[j], b.high[j])
+                b.point[j] = where(singular & (b.heading[j] != 0.0), moved, b.point[j])
+        _use_expected(b, singular)
+        copy_where(singular, b.unit, b.slope, b.k)
+        singular &= ~factorise(b, b.observed, -1e-11 * b.total[0])
+        if not any_lane(singular):
+            return
+
+
+@kernel
+def boundary_covariance(b: Block, _: int) -> None:
+    """The observed information, except at an edge, where the expected one has a limit."""
+    chosen, moving = b.status[0] == BOUNDARY, number(b, 0.0)
+    for j in range(b.k):
+        # With a parameter unidentified, there is none.
+        chosen &= b.heading[j] == b.heading[j]
+        moving += fabs(b.heading[j])
+    if b.information:
+        _use_expected(b, chosen)
+    singular = chosen & (moving > 1.0) & ~_invert_observed(b)
+    if b.information and any_lane(singular):
+        _retreat(b, singular)
+        _invert_observed(b)
 
 
 @kernel
@@ -105,8 +127,7 @@ def sandwich_covariance(b: Block, _: int) -> None:
 
 @kernel
 def _place_on_edges(b: Block) -> None:
-    k = b.k
-    for j in range(k):
+    for j in range(b.k):
         heading = where(b.status[0] == BOUNDARY, b.heading[j], 0.0)
         edge = where(heading > 0.0, b.edge_high[j], where(heading < 0.0, b.edge_low[j], NAN))
         # The expected information grows without limit at a finite edge, unless the law is smooth across it.
@@ -114,8 +135,6 @@ def _place_on_edges(b: Block) -> None:
         certain = (heading != 0.0) & (b.spread[j] * b.spread[j] * b.total[0] < 10.0 * sqrt(gap)) & (gap < INF)
         b.estimate[j] = where(heading == 0.0, b.estimate[j], edge)
         b.spread[j] = where(certain, 0.0, where((heading == 0.0) | (gap < INF), b.spread[j], fabs(edge)))
-        for i in range(k):
-            b.covariance[i * k + j] = b.covariance[j * k + i] = where(certain, 0.0, b.covariance[i * k + j])
 
 
 @kernel
@@ -141,9 +160,10 @@ def report_derived(b: Block, index: int) -> None:
     call(b.target, b, 2 * index)
     value, error = b.value[0], delta_error(b)
     if any_lane(b.status[0] == BOUNDARY):
-        copy(b.estimate, b.theta, b.k)
-        call(b.target, b, 2 * index)
-        value = where((b.status[0] == BOUNDARY) & (b.value[0] == b.value[0]), b.value[0], value)
+        for place in (b.farthest, b.estimate):
+            copy(place, b.theta, b.k)
+            call(b.target, b, 2 * index)
+            value = where((b.status[0] == BOUNDARY) & (b.value[0] == b.value[0]), b.value[0], value)
         on_edge = (value == b.edge_low[b.k + index]) | (value == b.edge_high[b.k + index])
         error = where(fabs(value) == INF, INF, where(on_edge & (error < 1e-4), 0.0, error))
     found = (b.status[0] <= BOUNDARY) & (value == value)
@@ -159,6 +179,7 @@ def _solve(b: Block) -> None:
         for j in range(b.k):
             b.theta[j] = where(b.points[j] == b.points[j], b.points[j], b.theta[j])
     call(b.maximise, b, b.given_start)
+    copy(b.point, b.farthest, b.k)
     if b.curvature:
         call(b.curvature, b, 0)
     elif any_lane(b.status[0] == BOUNDARY):

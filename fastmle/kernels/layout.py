@@ -156,6 +156,7 @@ VECTOR_NUMBERS = (
     "step",
     "travel",
     "ray_step",  # the last step that was plainly along a ray
+    "farthest",  # where the climb ended, if `point` is then moved back along its ray
     "estimate",  # as reported: edges are exact
     "spread",  # standard errors
     "target_gradient",

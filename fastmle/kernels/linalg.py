@@ -47,7 +47,7 @@ def factorise(b: Block, matrix: Pointer, damping: Number) -> Mask:
     Says whether it is positive definite. A direction that is not, or is not free, gets 1 / D = 0.
     """
     k, factor, scaled = b.k, b.factor, b.work
-    definite = damping >= 0.0
+    definite = damping == damping
     for i in range(k):
         row, free = offset(factor, i * k), b.free[i] > 0.0
         diagonal = matrix[i * k + i] + damping

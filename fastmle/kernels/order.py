@@ -1,7 +1,7 @@
 """Weighted sample quantiles, by bisection on the values: no sort, no scratch space, and the same in both layouts."""
 
 from fastmle.kernels.jit import Block, Number, Pointer, kernel
-from fastmle.kernels.lanes import any_lane, fold_max, fold_min, fold_sum, maximum, minimum, sqrt, vector, where
+from fastmle.kernels.lanes import any_lane, fabs, fold_max, fold_min, fold_sum, maximum, minimum, sqrt, vector, where
 from fastmle.kernels.maths import INF
 
 
@@ -26,6 +26,8 @@ def quantile(b: Block, plane: Pointer, weighted: bool, wanted: Number, low: Numb
             weight += where(below, b.weight[row] if weighted else vector(1.0), 0.0)
             under, over = maximum(where(below, value, -INF), under), minimum(where(below, INF, value), over)
         reached, before, after = fold_sum(weight, low), fold_max(under, low), fold_min(over, low)
+        # Fractional weights that tie may not do so to the last bit.
+        reached = where(fabs(reached - wanted) <= 1e-12 * wanted, wanted, reached)
         open_, between = low < high, 0.5 * before + 0.5 * after
         low = where(open_ & (reached <= wanted), where(reached == wanted, between, after), low)
         high = where(open_ & (reached >= wanted), where(reached == wanted, between, before), high)

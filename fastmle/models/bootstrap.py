@@ -98,7 +98,10 @@ def _design(sample: Samples) -> tuple[int, Sampler | None]:
     x = sample.values[0]
     weights = np.ones_like(x) if sample.weights is None else sample.weights[0]
     if sample.weights is not None and not (sample.model.identical and np.allclose(weights, weights.round())):
-        raise ValueError("a bootstrap takes weights only as whole frequencies of a scalar law; repeat the rows instead")
+        raise ValueError(
+            "a bootstrap takes weights or omitted values only for a scalar law, as whole frequencies; "
+            "repeat the weighted rows, and drop the missing ones"
+        )
     size = (
         sample.n
         if sample.weights is None

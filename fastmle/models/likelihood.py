@@ -30,7 +30,10 @@ class Likelihood:
         self._weighted, self._censored = weighted, censored
         self._k = len(declaration.domains)
         if censored and declaration.survival is None:
-            raise ValueError(f"{declaration.name} cannot take censored data, since it declares no log_survival")
+            raise ValueError(
+                f"{declaration.name} cannot take censored data, since it declares no log_survival; "
+                "choose a family that does, or declare your own with fm.family(..., log_survival=...)"
+            )
         laws = substitute([declaration.density, declaration.survival or ZERO], {typical(X): PIVOT})
         laws = split_logs(laws, declaration.positive)
         self._laws = dict(zip((EVENTS, CENSORED), laws, strict=True)) if censored else {ALL: laws[0]}

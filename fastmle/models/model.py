@@ -91,6 +91,10 @@ class Model(abc.ABC):
         parts = [np.ravel(values.get(name, np.full(each.shape, np.nan))) for name, each in self.parameters.items()]
         return np.concatenate(parts).astype(float)
 
+    def embed(self, other: "Model", values: Mapping[str, Any]) -> Mapping[str, Any] | None:
+        """This model's parameters for the same law as a smaller model's, if it has unique ones."""
+        return None
+
     def least_n(self, fixed: np.ndarray) -> int:
         return max(1, int(np.isnan(fixed).sum()))
 

@@ -30,12 +30,12 @@ class Reader:
             raise ValueError(
                 f"the data for {model.name} must have at least {dimensions} dimension(s), not {array.ndim}"
             )
-        if axis != -1 and (
-            dimensions > 1 or not -array.ndim <= (axis := arguments.count("axis", axis, -64)) < array.ndim
-        ):
-            raise ValueError(f"axis {axis} does not suit data of shape {array.shape} for {model.name}")
-        self._axis = axis
-        array = array if axis == -1 else np.moveaxis(array, axis, -1)
+        self._axis = -dimensions
+        if axis != -1:
+            self._axis = arguments.count("axis", axis, -64)
+            if not -array.ndim <= self._axis <= array.ndim - dimensions:
+                raise ValueError(f"axis {axis} does not suit data of shape {array.shape} for {model.name}")
+            array = np.moveaxis(array, self._axis, -dimensions)
         self.batch, self._turned_shape = array.shape[:-dimensions], array.shape
         n = model.sample_n(array.shape[-dimensions:])
         if n > arguments.MAX_N:
@@ -85,7 +85,7 @@ class Reader:
 
     def _refusal(self, index: int, support: str) -> ValueError:
         position = [int(each) for each in np.unravel_index(index, self._turned_shape)]
-        position.insert(self._axis % len(position), position.pop())
+        position.insert(self._axis % len(position), position.pop(-self._family.model.sample_dimensions))
         place, value = f"data[{', '.join(map(str, position))}]", float(self._raw.flat[index])
         if math.isnan(value):
             remedy = ', or pass nan_policy="omit" to fit' * self._family.model.weightable

@@ -48,7 +48,9 @@ class ScalarModel(Model):
         support, interior, found = self.declaration.support, self.declaration.interior or {}, []
         for j, (name, domain) in enumerate(self.declaration.domains.items()):
             traits: int
-            if name in (support.low, support.high):
+            if domain.discrete:
+                traits = 0
+            elif name in (support.low, support.high):
                 traits = Trait.BOUNDS_SUPPORT * (not self.roles.fades_at_bound(j))
             elif self.roles.is_shape(j):
                 traits = Trait.EDGE_IS_LAW * (name not in interior)
@@ -114,7 +116,7 @@ class ScalarModel(Model):
             for name, value in zip(self.parameters, fixed, strict=True)
             if name in (support.low, support.high) and not math.isnan(value)
         ]
-        limit = f", but only up to {MAX_COUNT:g}, where log-factorials lose their digits" * (high == MAX_COUNT)
+        limit = f", but only up to {MAX_COUNT:g}, where log-factorials lose their digits" * bool(high == MAX_COUNT)
         return int(allowed.argmin()), f"{support}{''.join(known)}{limit}"
 
     def _likelihood(self, variant: Variant) -> Likelihood:

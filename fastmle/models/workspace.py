@@ -114,7 +114,7 @@ class Workspace:
     def _allocate_numbers(self, fields: Fields) -> None:
         k, width = fields["k"], 1 if self._variant.split else LANES
         moments = fields.get("moment_count", 0)
-        lengths = dict.fromkeys(layout.SCALAR_NUMBERS, 1) | dict.fromkeys(
+        lengths: dict[str, Any] = dict.fromkeys(layout.SCALAR_NUMBERS, 1) | dict.fromkeys(
             layout.VECTOR_NUMBERS + layout.CLIMB_NUMBERS, k
         )
         lengths |= dict.fromkeys(("observed", *layout.MATRIX_NUMBERS), k * k)

@@ -118,10 +118,21 @@ def read_cells(truth: Any, n: Any, model: Any) -> list[Cell]:
             raise ValueError(
                 f"{each!r} is not one of fastmle's distributions, so say what to fit, as in model=fm.gamma"
             )
-        fitted = family or each.family  # type: ignore[union-attr]
-        cells += [Cell(each, _size(fitted, size), fitted) for size in sizes]
+        law, fitted = _paired(each, family)
+        cells += [Cell(law, _size(fitted, size), fitted) for size in sizes]
         _check_pairing(cells[-1])
     return cells
+
+
+def _paired(truth: Truth, model: Family | None) -> tuple[Truth, Family]:
+    """The truth as a member of a larger model that holds it, and the model with what only the truth can tell it."""
+    if model is None or not isinstance(truth, Distribution):
+        return truth, model or truth.family  # type: ignore[union-attr]
+    if _same_model(truth, model):
+        known = {name: truth.parameters[name] for name in model.model.known if name not in model.fixed}
+        return truth, model.fix(**known) if known else model
+    values = model.model.embed(truth.family.model, truth.parameters)
+    return (truth if values is None else Distribution(Family(model.model), values)), model
 
 
 def _size(model: Family, n: int | None) -> int:
@@ -142,6 +153,6 @@ def _check_pairing(cell: Cell) -> None:
         scalar_truth = isinstance(truth, Frozen) or isinstance(truth.family.model, ScalarModel)
         if not (scalar_truth and isinstance(model.model, ScalarModel)):
             raise ValueError(
-                f"{model!r} does not contain {truth!r}, and a projection is found only between scalar laws; "
+                f"{truth!r} is not one member of {model!r}, and a projection is found only between scalar laws; "
                 "draw the data with fm.generator, and state the true values there"
             )

@@ -41,6 +41,7 @@ def propagate(gradients: np.ndarray, covariance: np.ndarray) -> tuple[np.ndarray
 def covariance_from(errors: np.ndarray, correlations: np.ndarray) -> np.ndarray:
     with np.errstate(all="ignore"):
         covariance = correlations * (errors[..., :, None] * errors[..., None, :])
+        covariance[np.isinf(covariance) & (np.abs(correlations) < 1e-6)] = 0  # orthogonal, but for rounding
         diagonal = np.arange(errors.shape[-1])
         covariance[..., diagonal, diagonal] = errors**2
     return (covariance + covariance.swapaxes(-2, -1)) / 2

@@ -72,6 +72,15 @@ class ArmaModel(Model):
             point[self.p : -2] = partials
         return point
 
+    def embed(self, other: Model, values: Mapping[str, Any]) -> Mapping[str, Any] | None:
+        # If both orders grew, any common factor would give the same law.
+        if not (isinstance(other, ArmaModel) and min(self.p - other.p, self.q - other.q) == 0):
+            return None
+        orders = {name: order for name, order in (("ar", self.p), ("ma", self.q)) if order}
+        return {**values} | {
+            name: np.append(values.get(name, []), np.zeros(size))[:size] for name, size in orders.items()
+        }
+
     def least_n(self, fixed: np.ndarray) -> int:
         return max(super().least_n(fixed), self.p)
 
