@@ -53,9 +53,10 @@ def families():
 
 
 def models():
-    for n in (10, 50, 1000):
-        truth = own_family.log_logistic(own_family.SHAPE, own_family.SCALE)
-        yield Case("models", f"own family n={n}", study(truth, n), {"numba": partial(own_family.numba_loop, n)}, 2)
+    for truth, loop in own_family.PAIRS.items():
+        for n in (10, 50, 1000):
+            rivals = {"numba": partial(own_family.on_every_core, loop, n)}
+            yield Case("models", f"own {truth.family.name} n={n}", study(truth, n), rivals, 2)
     for n, p, peer, target in (
         (200, 5, regression_peers.batched_newton, 2),
         (1000, 200, regression_peers.blas_newton, 1),

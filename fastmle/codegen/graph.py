@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 # Reductions turn a value for each observation (a *row* node) into one for the sample.
-REDUCTIONS = frozenset({"sum", "min", "max", "keep"})
+REDUCTIONS = frozenset({"sum", "sum_log1p", "min", "max", "keep"})
 CONDITIONS = frozenset({"less", "less_equal", "equal", "and", "or", "not"})
 
 NUMPY_FUNCTIONS: dict[str, Callable[..., Any]] = {

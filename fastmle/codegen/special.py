@@ -164,7 +164,7 @@ def _expm1_ratio(u: Node, order: int) -> Node:
     return _ratio(u, order, lambda m: apply("exp" if m else "expm1", u), lambda j: 1 / math.factorial(j + 1), 1.0)
 
 
-def _decay(a: Node) -> Node:
+def decay(a: Node) -> Node:
     return apply("exp", -apply("abs", a.arguments[0] if a.op == "neg" else a))
 
 
@@ -189,8 +189,8 @@ _DEFINITIONS: dict[str, Callable[..., Node]] = {
     "log1p_ratio": _log1p_ratio,
     "expm1_ratio": _expm1_ratio,
     "lgamma": _lgamma,
-    "softplus": lambda a: apply("where", a > 0, a, 0) + apply("log1p", _decay(a)),
-    "expit": lambda a: apply("where", a > 0, 1, _decay(a)) / (1 + _decay(a)),
+    "softplus": lambda a: apply("where", a > 0, a, 0) + apply("log1p", decay(a)),
+    "expit": lambda a: apply("where", a > 0, 1, decay(a)) / (1 + decay(a)),
     "log_ndtr": _log_ndtr,
     "normal_hazard": _normal_hazard,
     "opaque": lambda a: a,

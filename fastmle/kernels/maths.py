@@ -109,6 +109,16 @@ def log1p(x: Number) -> Number:
 
 
 @inline
+def compound(logs: Number, rest: Number, u: Number) -> tuple[Number, Number]:
+    """Adds log1p(u) to logs + log1p(rest), for u >= 0. It takes a log only when `rest` would overflow."""
+    grown = fma(rest, 1.0 + u, u)
+    full = ~(grown < 1e300)
+    if any_lane(full):
+        return logs + where(full, log1p(rest), 0.0), where(full, u, grown)
+    return logs, grown
+
+
+@inline
 def log_ratio(x: Number, pivot: Number) -> Number:
     """log(x / pivot) for positive arguments, with full relative accuracy when they are close and in 1e±290."""
     inverse = 1.0 / pivot

@@ -1,12 +1,14 @@
 """Generates the kernels of a scalar family's likelihood, for one variant of data."""
 
 import functools
+import math
 from collections.abc import Callable, Mapping
 
 from fastmle.codegen.differentiate import gradient_and_hessian, release
 from fastmle.codegen.emit import Writer, code, module
 from fastmle.codegen.graph import REDUCTIONS, ZERO, Node, apply, substitute, symbol, walk
 from fastmle.codegen.native import Kernel, generated
+from fastmle.codegen.products import as_products
 from fastmle.codegen.separate import ALL, CENSORED, EVENTS, LOG_X, PIVOT, TOTAL, Separator, X, split_logs
 from fastmle.codegen.special import typical
 from fastmle.models.declaration import Declaration
@@ -51,6 +53,10 @@ class Likelihood:
         self._outputs = outputs
         self.passes_over_data = any(each.row and self._separator.varies(each) for each in walk(n for _, n in outputs))
         self._prepare, self._statistics, self._planes = self._hoist()
+        if not (weighted or censored):
+            ranges = declaration.ranges | ({X.value: (0, math.inf)} if declaration.positive else {})
+            places, nodes = zip(*outputs, strict=True)
+            self._outputs = list(zip(places, as_products(nodes, ranges, self._names), strict=True))
 
     def _total(self, term: Callable[..., Node], part: int | None = None) -> Node:
         """The sum over the sample of a term for each subset: its varying part (0), its constant one (1), or both."""

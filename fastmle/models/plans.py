@@ -15,8 +15,9 @@ from fastmle.models.sources import Kind
 from fastmle.models.targets import Target, target_fields, without_pole
 from fastmle.models.workspace import Program
 
-# Bounds on the Newton decrement: a study stops within 1e-6 of a standard error, and then takes that last step.
-STUDY_TOLERANCE, FIT_TOLERANCE = 1e-12, 1e-20
+# Bounds on the Newton decrement. A study stops within 1e-6 of a standard error and a fit within 1e-8; each then
+# takes that last step, which squares the error.
+STUDY_TOLERANCE, FIT_TOLERANCE = 1e-12, 1e-16
 
 
 class Solver(NamedTuple):

@@ -37,6 +37,10 @@ def _power(base: Node, exponent: float) -> Node:
     return FUNCTIONS["power"](base, const(exponent))
 
 
+def _same(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    return np.isclose(a, b, rtol=1e-9, atol=1e-9, equal_nan=True).all(axis=-1) & np.isfinite(b).any()
+
+
 class Roles:
     """If x becomes c x + d, parameter j becomes c**powers[j] * theta + logs[j] * log(c) + shifts[j] * d."""
 
@@ -92,6 +96,34 @@ class Roles:
         if self.logs[j]:
             return self.logs[j] * apply("log", spread) + place
         return _power(spread, self.powers[j]) * (1.5**place if self._domains[j] == positive else 0.1)
+
+    def exponent_start(self, point: list[float]) -> dict[int, Node]:
+        """If a shape only raises the data to a power, as Weibull's does: it and the scale, from the moments of log(x).
+
+        `point` holds the other shapes' starts.
+        """
+        j = self._scale_index
+        if j is None or self._declaration.support != positive or sum(map(self.is_scale, range(len(point)))) > 1:
+            return {}
+        point = [*point[:j], float(not self.logs[j]), *point[j + 1 :]]
+        stretched = math.log(_FACTOR) + (_FACTOR - 1) * np.log(self._x)
+        for i, sign in itertools.product(range(len(point)), (1, -1)):
+            moved = [value / _FACTOR**sign if at == i else value for at, value in enumerate(point)]
+            if (
+                i != j
+                and self._domains[i] == positive
+                and _same(self._log_density(self._x**_FACTOR, moved) + stretched, self._log_density(self._x, point))
+            ):
+                y = np.linspace(-40, 40, 641)
+                weights = np.nan_to_num(np.exp(self._log_density(np.exp(y), point) + y))
+                # Rounded, so that the generated source is the same wherever it is made.
+                mean = round(float(np.average(y, weights=weights)), 3)
+                deviation = round(math.sqrt(np.average((y - mean) ** 2, weights=weights)), 3)
+                logs = Traced(apply("log", X))
+                stretch = logs.std().node / deviation
+                scale = apply("exp", logs.mean().node - mean * stretch)
+                return {i: point[i] * _power(stretch, -sign), j: self.guess(j, scale, scale)}
+        return {}
 
     def curvature(self, j: int) -> np.ndarray:
         """The log-density's second derivative in a parameter, over a range of data."""
@@ -171,7 +203,7 @@ class Roles:
         power, log, step = choices.T[..., None]
         points = factor**power * np.array(self._point)[:, None, None] + log * math.log(factor) + step * shift
         moved = self._log_density(factor * self._x + shift, points) + math.log(factor)
-        same = np.isclose(moved, base, rtol=1e-9, atol=1e-9, equal_nan=True).all(axis=-1)
+        same = _same(moved, base)
         return choices[same.argmax()] if same.any() else None
 
     def _fixed_bounds(self) -> list[float]:

@@ -1,6 +1,7 @@
 """Samplers for a scalar family: its quantile function if it declares one, and otherwise a verified table."""
 
 import functools
+import itertools
 import math
 import statistics
 import sys
@@ -19,7 +20,7 @@ from fastmle.models.declaration import Declaration, U
 from fastmle.models.model import Sampler
 from fastmle.models.roles import Roles
 from fastmle.models.variables import Y, density_with_plain_logs, unbounded_variable
-from fastmle.theory.alias import TooWide, alias_table
+from fastmle.theory.alias import FIRST_BLOCK, TooWide, alias_table
 from fastmle.theory.inversion import inversion_table, invert
 
 # Tail probabilities at which draws are checked for being representable, and the quartiles.
@@ -66,7 +67,7 @@ class ScalarSamplers:
         laws[:, LAW_PARAMETERS:] = points
         laws[:, LAW_LOW], laws[:, LAW_HIGH] = self._range(points)
         if self._noise in (_INVERSION, _ALIAS):
-            return map(self._from_table, laws)
+            return map(self._from_table, laws, self._heads(laws) if self._discrete else itertools.repeat(None))
         if not self._declaration.built_in:
             self._verify(points)
         distortions = self._distortions(laws, self._variates(_LEVELS, None)).tolist()
@@ -96,13 +97,21 @@ class ScalarSamplers:
             raise ValueError(f"the support of {self._declaration.name} is empty: its lower bound is above the upper")
         return low, high
 
-    def _from_table(self, law: np.ndarray) -> Sampler:
+    def _heads(self, laws: np.ndarray) -> Iterator[np.ndarray]:
+        """Each law's first log masses."""
+        for batch in (laws[first : first + 32] for first in range(0, len(laws), 32)):
+            lows = batch[:, LAW_LOW, None]
+            x = np.arange(FIRST_BLOCK) + (lows if np.ptp(lows) else lows[:1])
+            logs = self._density({**self._declaration.values(batch.T[LAW_PARAMETERS:, :, None]), X.value: x})[0]
+            yield from logs + np.zeros((len(batch), FIRST_BLOCK))
+
+    def _from_table(self, law: np.ndarray, head: np.ndarray | None) -> Sampler:
         values = self._declaration.values(law[LAW_PARAMETERS:])
         try:
             if self._discrete:
                 try:
                     first, table = alias_table(
-                        lambda x: self._density({**values, X.value: x})[0] + 0 * x, law[LAW_LOW], law[LAW_HIGH]
+                        lambda x: self._density({**values, X.value: x})[0] + 0 * x, law[LAW_LOW], law[LAW_HIGH], head
                     )
                     law[LAW_FIRST], law[LAW_BITS] = first, math.log2(len(table))
                     return Sampler(_ALIAS, None, law, table)

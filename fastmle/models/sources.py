@@ -162,7 +162,8 @@ class Generated(Source):
                 array = np.broadcast_to(array, shape)
             if array.shape != shape:
                 raise ValueError(
-                    f"asked for size {(self._batch, self.n)}, the generator must give {name} of shape {shape}, not {array.shape}"
+                    f"asked for size {(self._batch, self.n)}, the generator must give {name} of shape {shape}, "
+                    f"not {array.shape}"
                 )
             arrays.append(np.array(array, float, order="C").reshape(self._batch, -1))
         if outside := model.find_outside(arrays[0], self.family.fixed_point):

@@ -53,12 +53,15 @@ def find_starts(declaration: Declaration, roles: Roles, robust: bool, uses_logs:
                 start.append(roles.guess(j, *place))
         return start
 
-    first = derived(const(1), inset=False)
+    first = plain = derived(const(1), inset=False)
+    if not declaration.starts and robust and uses_logs:
+        moments = roles.exponent_start([node.value if node.op == "const" else 1.0 for node in plain])
+        first = [moments.get(j, node) for j, node in enumerate(plain)]
     always = [[given.get(j, node) for j, node in enumerate(first)] for given in declaration.starts]
     if not always:
         # A shape on the whole line may have a stationary point at 0, as the skew-normal's has: try both sides.
         leaning = [derived(const(1), False, lean) for lean in (2.5, -2.5)]
-        always = [first, *(each for each in leaning if each != first and robust)]
+        always = [first, *(each for each in leaning if each != plain and robust)]
     shapes = [const(each) for each in _SHAPES]
     if all(map(roles.is_shape, range(len(first)))):
         # With no scale parameter to go by, the parameters may still be of the data's size, or of its inverse.

@@ -6,7 +6,7 @@ from fastmle.theory.mass import MASS_TOLERANCE, LogDensity, check_mass, evaluate
 
 MAX_ENTRIES = 2**23
 _TAIL = 5e-17  # the mass left out at each end
-_FIRST_BLOCK = 256
+FIRST_BLOCK = 256
 _LARGEST = 2.0**53  # beyond this, floats skip integers
 _PROBES = np.unique(np.floor(np.geomspace(1, _LARGEST, 1200))) - 1  # 3% apart
 _CUTS = np.arange(1, 64) / 64
@@ -17,13 +17,15 @@ class TooWide(ValueError):
     """A law spread over more integers than a table may hold."""
 
 
-def alias_table(log_pmf: LogDensity, low: float, high: float) -> tuple[float, np.ndarray]:
+def alias_table(
+    log_pmf: LogDensity, low: float, high: float, head: np.ndarray | None = None
+) -> tuple[float, np.ndarray]:
     """The first value and the 2^b entries of the alias table of a law on the integers low..high.
 
     The top b bits of a random word pick a column. The draw is first + column if the word's other bits are below the
     entry's top 64 - b bits, and otherwise first + the entry's low b bits.
     """
-    values, probabilities = mass_function(log_pmf, low, high)
+    values, probabilities = mass_function(log_pmf, low, high, head)
     bits = max(1, (len(values) - 1).bit_length())
     capacity = 1 << (_WEIGHT_BITS - bits)
     weights = np.zeros(1 << bits, np.int64)
@@ -42,16 +44,20 @@ def alias_table(log_pmf: LogDensity, low: float, high: float) -> tuple[float, np
     return float(values[0]), weights.view(np.uint64) << np.uint64(64 - _WEIGHT_BITS + bits) | aliases.view(np.uint64)
 
 
-def mass_function(log_pmf: LogDensity, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+def mass_function(
+    log_pmf: LogDensity, low: float, high: float, head: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """The consecutive integers that hold all but 1e-16 of the mass, and their probabilities, scaled to sum to 1.
 
+    `head` may hold the first FIRST_BLOCK log masses, which cost less when found for many laws at once.
     Raises NotNormalised unless the mass is 1 to within 1e-6 plus rounding, and TooWide past MAX_ENTRIES values.
     """
     if not (abs(low) < _LARGEST and low == int(low) and low <= high):
         raise ValueError(f"the support must run upwards from an integer within ±2^53, not from {low} to {high}")
     high = min(np.floor(high), _LARGEST - 1)
     with np.errstate(all="ignore"):
-        values, masses = _block(log_pmf, low, min(high, low + _FIRST_BLOCK - 1))
+        known = log_pmf if head is None else lambda x: head[: len(x)]
+        values, masses = _block(known, low, min(high, low + FIRST_BLOCK - 1))
         if values[-1] < high and not (masses.sum() > 1 - 1e-12 and masses[-16:].sum() < 1e-18):
             values, masses = _search(log_pmf, low, high)
         total = masses.sum()
