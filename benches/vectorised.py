@@ -4,6 +4,7 @@ import re
 import sys
 
 import numpy as np
+from scipy.sparse import csgraph
 
 import fastmle as fm
 from benches.own_family import log_logistic
@@ -15,19 +16,23 @@ _ARITHMETIC = r"^\s+v?(?:add|sub|mul|div|sqrt|min|max|fn?m(?:add|sub)\d+)"
 _SCALAR, _PACKED = (re.compile(_ARITHMETIC + kind + r"d\s", re.MULTILINE) for kind in "sp")
 
 
-def innermost_loops(assembly):
-    """The text spanned by each backward jump that holds no other."""
-    labels = {found[1]: found.start() for found in re.finditer(r"^(\.?L\w+):", assembly, re.MULTILINE)}
-    jumps = re.finditer(r"^\s+j\w+\s+(\.?L\w+)", assembly, re.MULTILINE)
-    spans = [(labels[jump[1]], jump.end()) for jump in jumps if labels[jump[1]] < jump.start()]
-    alone = [span for span in spans if not any(span[0] <= a and b <= span[1] and (a, b) != span for a, b in spans)]
-    return [assembly[start:end] for start, end in alone]
+def loops(assembly):
+    """The text of each block that jumps to itself, and of each larger set of blocks that reach one another."""
+    _, *parts = re.split(r"^(\.?L\w+):", assembly, flags=re.MULTILINE)
+    index, blocks = {label: at for at, label in enumerate(parts[::2])}, parts[1::2]
+    leads = np.zeros((len(blocks), len(blocks) + 1), bool)
+    for at, block in enumerate(blocks):
+        leads[at, [index[label] for label in re.findall(r"^\s+j\w+\s+(\.?L\w+)", block, re.MULTILINE)]] = True
+        leads[at, at + 1] |= not re.search(r"^\s+(jmp|ret)", block, re.MULTILINE)
+    _, owners = csgraph.connected_components(leads[:, :-1], connection="strong")
+    nests = [np.flatnonzero(owners == each) for each in np.flatnonzero(np.bincount(owners) > 1)]
+    return ["".join(blocks[at] for at in nest) for nest in [*nests, *np.argwhere(leads.diagonal())]]
 
 
 def scalar_loops(kernel, split):
     """Loops whose floating-point work is mostly on one value at a time."""
     assembly = native.target_machine().emit_assembly(native.optimised_module(kernel, split, "inspected"))
-    return [loop for loop in innermost_loops(assembly) if len(_SCALAR.findall(loop)) > len(_PACKED.findall(loop))]
+    return [loop for loop in loops(assembly) if len(_SCALAR.findall(loop)) > len(_PACKED.findall(loop))]
 
 
 def hot_kernels():
@@ -47,10 +52,12 @@ def hot_kernels():
 
 
 def main():
+    if not scalar_loops(native.builtin("newton.climb"), True):
+        sys.exit("the check is blind: it missed the solver's scalar loops in the split layout")
     kernels = {(kernel, split): name for name, kernel, split in hot_kernels()}
-    found = {name: loops for key, name in kernels.items() if (loops := scalar_loops(*key))}
-    for name, loops in found.items():
-        print(f"{name}: {len(loops)} scalar loop(s), the first being\n{loops[0]}\n")
+    found = {name: scalar for key, name in kernels.items() if (scalar := scalar_loops(*key))}
+    for name, scalar in found.items():
+        print(f"{name}: {len(scalar)} scalar loop(s), the first being\n{scalar[0]}\n")
     print(f"{len(kernels) - len(found)} of {len(kernels)} kernels have no scalar loop")
     return bool(found)
 

@@ -1,11 +1,11 @@
 """The log of the upper incomplete gamma function Q(a, x), with two derivatives in log(a).
 
-A power series serves x < a + 1 and a continued fraction the rest (DLMF 8.7.1 and 8.9.2). Both carry
+A power series serves the bulk and a continued fraction the upper tail (DLMF 8.7.1 and 8.9.2). Both carry
 derivatives along as triples, and take about 8 sqrt(a) terms at worst.
 """
 
 from fastmle.kernels.jit import Mask, Number, inline, kernel
-from fastmle.kernels.lanes import any_lane, fabs, vector, where
+from fastmle.kernels.lanes import any_lane, fabs, sqrt, vector, where
 from fastmle.kernels.maths import NAN, exp, expm1, log
 
 Jet = tuple[Number, Number, Number]
@@ -34,26 +34,46 @@ def _choose(first: Mask, f: Jet, g: Jet) -> Jet:
     return where(first, f[0], g[0]), where(first, f[1], g[1]), where(first, f[2], g[2])
 
 
+@inline
+def _series(a: Number, x: Number, running: Mask) -> tuple[Jet, Mask]:
+    """The sum of x^i / (a (a + 1) ... (a + i)), and where it has not converged."""
+    term, fall, bend = 1.0 / a, vector(1.0), vector(0.0)  # fall and bend: minus the derivatives of the term's log
+    total = term, -term, term
+    for count in range(1, _MOST_TERMS):
+        if not any_lane(running):
+            break
+        inverse = 1.0 / (a + count)
+        share = a * inverse
+        term, fall, bend = where(running, term * (x * inverse), 0.0), fall + share, bend + share * (1.0 - share)
+        total = total[0] + term, total[1] - term * fall, total[2] + term * (fall * fall - bend)
+        running &= term * fall * fall > 1e-17 * total[0]
+    return total, running
+
+
+@inline
+def _fraction(a: Number, x: Number, running: Mask) -> tuple[Jet, Mask]:
+    """The continued fraction, summed by Steed's method."""
+    term = total = divisor = _inverse((x + 1.0 - a, -a, -a))
+    for count in range(1, _MOST_TERMS):
+        if not any_lane(running):
+            break
+        i = float(count)
+        numerator = _times((i * (i - a), -i * a, -i * a), divisor)
+        divisor = _inverse((x + (2.0 * i + 1.0) - a - numerator[0], -a - numerator[1], -a - numerator[2]))
+        term = _times(_times(term, divisor), numerator)
+        total = _choose(running, _plus(total, term), total)
+        running &= fabs(term[0]) + fabs(term[1]) + fabs(term[2]) > 1e-17 * total[0]
+    return total, running
+
+
 @kernel
 def log_gamma_tail(a: Number, x: Number, front: Jet) -> Jet:
     """`front` is the log of x^a exp(-x) / gamma(a), with its derivatives."""
-    zero, lower = vector(0.0), x < a + 1.0
-    # Either way the result is a sum of terms: the fraction is summed by Steed's method.
-    divisor = _inverse((where(lower, a, x + 1.0 - a), where(lower, a, -a), where(lower, a, -a)))
-    term = total = divisor
-    running = fabs(total[0] + front[0]) < 1e300
-    for count in range(1, _MOST_TERMS):
-        i = float(count)
-        numerator = _times((i * (a - i), i * a, i * a), divisor)
-        denominator = _plus((x + (2.0 * i + 1.0) - a, -a, -a), numerator)
-        divisor = _inverse(_choose(lower, (a + i, a, a), denominator))
-        term = _times(
-            _times(term, divisor), _choose(lower, (x, zero, zero), _times(numerator, (zero - 1.0, zero, zero)))
-        )
-        total = _choose(running, _plus(total, term), total)
-        running &= fabs(term[0]) + fabs(term[1]) + fabs(term[2]) > 1e-17 * total[0]
-        if not any_lane(running):
-            break
+    # The series is far cheaper, so it goes on until Q is about 0.01, which costs two digits.
+    lower, usable = x < a + 1.0 + where(a > 0.5, 2.0 * sqrt(a), 0.0), fabs(front[0]) < 1e300
+    series, unfinished = _series(a, x, usable & lower)
+    fraction, running = _fraction(a, x, usable & ~lower)
+    total, running = _choose(lower, series, fraction), running | unfinished
     first = total[1] / total[0]
     value = where(running, NAN, front[0] + log(total[0]))
     tail = value, front[1] + first, front[2] + total[2] / total[0] - first * first

@@ -9,7 +9,7 @@ from fastmle.kernels.layout import TARGET_COLUMN, Method
 from fastmle.kernels.linalg import copy
 from fastmle.kernels.maths import INF, NAN
 from fastmle.kernels.memory import call, number
-from fastmle.kernels.newton import BOUNDARY, EVEN_AT_EDGE, OK
+from fastmle.kernels.newton import BOUNDARY, BOUNDS_SUPPORT, EVEN_AT_EDGE, OK
 from fastmle.kernels.pipeline import get
 from fastmle.kernels.restriction import (
     convert,
@@ -52,7 +52,14 @@ def march(b: Block, request: int) -> None:
     longest = 0.3 if linked and b.starts > 1 else INF
     goal, last_width = minimum(longest, z * scale), outer
     result = nearest = zero + NAN
-    for fits in range(_FITS):
+    pressed = zero > 0.0
+    if j >= 0 and b.traits[j] & BOUNDS_SUPPORT:
+        # At an extreme observation one limit is the estimate, and the other way the deviance itself is near linear.
+        pressed, pull = (estimate <= b.floor[j]) | (estimate >= b.ceiling[j]), -sign * b.gradient[j]
+        result = where(pressed & (pull < 0.0), 0.0, result)
+        running &= result != result
+        goal, pull = where(pressed, 0.5 * z * z / pull, goal), where(pressed, pull, 0.0)
+    for fits in range(_FITS if any_lane(running) else 0):
         if fits == _PATIENT_FITS:
             tolerance = 1e-4  # a supremum along a ray is not known as closely as a maximum
         weight = stiffness(b, target) / (scale * scale)
@@ -67,7 +74,7 @@ def march(b: Block, request: int) -> None:
         valid &= (level == level) & (reached == reached)
         within = valid & (level < z)
         stride, rise = reached - last, level - last_level
-        secant = reached + (z - level) * (stride / rise)
+        secant = reached + (z - level) * (stride / rise) * where(pressed, (z + level) / (level + last_level), 1.0)
         nearest = where(valid & (fabs(level - z) < 1e-3), reached, nearest)
         found = valid & (fabs(level - z) < tolerance)
         result = where(found, where(fabs(secant - reached) < 10.0 * tolerance * scale, secant, reached), result)

@@ -107,7 +107,7 @@ class ScalarModel(Model):
         low, high = self._cached_range(fixed.tobytes())
         support = self.declaration.support
         high = min(high, self._largest_count)
-        within = low <= np.minimum.reduce(samples, None) and np.maximum.reduce(samples, None) <= high
+        within = low <= samples.item(samples.argmin()) and samples.item(samples.argmax()) <= high  # NaN fails both
         if within and not (support.discrete and (samples != np.floor(samples)).any()):
             return None
         allowed = (samples >= low) & (samples <= high) & ((samples == np.floor(samples)) | (not support.discrete))
