@@ -248,7 +248,8 @@ class Job:
             workspace["out"] = total
             workspace.call(_MERGE, address_of(sums))
 
-        workspace.entry(_TALLY)  # compile it before any thread waits on it
+        for kernel in (_TALLY, _MERGE):
+            workspace.entry(kernel)  # compiled now, so that neither a thread nor a longer study waits for it
         return merge
 
 
