@@ -302,7 +302,6 @@ def test_a_true_value_that_a_generator_leaves_out_is_not_invented():
             [1, 0.5],
             [6**0.5 / np.pi, 0.5 * (1 + 6 * (1 - np.euler_gamma) ** 2 / np.pi**2) ** 0.5],
         ),
-        (fm.normal(1, 2), fm.laplace, [1, (8 / np.pi) ** 0.5], [np.nan, np.nan]),
         (fm.lomax(1.5, 1), fm.exponential, [0.5], [np.nan]),
         (fm.poisson(3), fm.negative_binomial, [3, np.inf], [np.nan, np.nan]),
         (fm.power(3), fm.uniform, [1], [np.nan]),
@@ -436,3 +435,12 @@ def test_a_model_takes_its_trials_from_each_truth():
     for record in fm.simulate(fm.binomial(trials=[2, 10], p=0.3), 5, 20_000, model=model, rng=1).records():
         trials = 5 * record["true_trials"]
         assert abs(record["mean"] - (0.3 * trials + 1) / (trials + 2)) < 4 * record["mean_mcse"]
+
+
+def test_a_laplace_model_has_the_sandwich_of_the_median():
+    records = fm.simulate(fm.normal(1, 2), 100, 10, model=fm.laplace, rng=1).records()
+    assert [each["truth"] for each in records] == pytest.approx([1, (8 / np.pi) ** 0.5], rel=1e-4)
+    errors = 0.2 * np.sqrt([np.pi / 2, 1 - 2 / np.pi])
+    assert [each["asymptotic_se"] for each in records] == pytest.approx(errors, rel=5e-3)
+    # A count has no density at its median.
+    assert np.isnan(fm.simulate(fm.poisson(3), 100, 10, model=fm.laplace, rng=1).records()[0]["asymptotic_se"])

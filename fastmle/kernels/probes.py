@@ -46,12 +46,11 @@ def information(b: Block, _: int) -> None:
 
 @kernel
 def outer_product(b: Block, _: int) -> None:
-    """Then the sum of the scores' outer products."""
+    """Only the sum of the scores' outer products."""
     call(b.prepare, b, 0)
     call(b.evaluate, b, 0)
     call(b.outer_product, b, 0)
-    _put_vector(b, 0, b.unit)
-    _put_symmetric(b, b.k, b.fisher)
+    _put_symmetric(b, 0, b.fisher)
 
 
 @kernel

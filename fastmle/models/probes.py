@@ -64,6 +64,16 @@ def log_likelihood(family: Family, samples: Samples, point: np.ndarray) -> tuple
     return out[:1, :k], Local(out[:, -1], gradient, hessian)
 
 
+def outer_product(family: Family, samples: Samples, point: np.ndarray) -> np.ndarray:
+    """Each sample's sum of its scores' outer products, at one point."""
+    k, model, variant = len(point), family.model, samples.kind.variant
+    stages = [*samples.kind.stages, _LOAD, builtin("probes.outer_product")]
+    program = Program(
+        family, variant, stages, k * k, model.likelihood(variant, family.fixed_point), model.outer_product(variant)
+    )
+    return _free_block(family, _run(program, samples.n, np.tile(point, (len(samples.values), 1)), samples), 2)
+
+
 @functools.lru_cache(64)
 def _information_program(family: Family, split: bool) -> Program:
     k, stages = len(family.fixed_point), [_LOAD, builtin("probes.information")]

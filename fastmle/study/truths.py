@@ -115,6 +115,22 @@ def _censored_errors(family: Family, targets: Sequence[Target], both: Samples, p
     return np.where(converged, _stable(full, light), np.nan)
 
 
+def _kinked_errors(family: Family, targets: Sequence[Target], both: Samples, point: np.ndarray) -> np.ndarray:
+    """The sandwich, with the curvature that corners hide taken by second differences: good to about 0.5%."""
+    slopes, local = probes.log_likelihood(family, both, point)
+    meats, errors = probes.outer_product(family, both, point), []
+    for at, length in enumerate((0.1, 0.2)):
+        hessian = local.hessian[at]
+        for i, j in enumerate(family.free):
+            if family.model.coordinates[j].traits & Trait.KINKED:
+                step = length * slopes[0] * (np.arange(len(point)) == j)
+                sides = [probes.log_likelihood(family, both, point + each)[1].value[at] for each in (step, -step)]
+                hessian[i, i] = (sum(sides) - 2 * local.value[at]) / length**2
+        bread = delta.inverse(-hessian, probes.regular(family))
+        errors.append(asymptotics.errors_from(family, targets, point[None], slopes, bread @ meats[at] @ bread)[0][0])
+    return _stable(*errors)
+
+
 def _projection(family: Family, targets: Sequence[Target], both: Samples, truth: str) -> tuple[np.ndarray, np.ndarray]:
     """The Kullback-Leibler projection is the fit to the population, and its errors are the sandwich's."""
     everything, count = (*targets, *resolve_all(family, None)), len(targets)
@@ -132,6 +148,10 @@ def _projection(family: Family, targets: Sequence[Target], both: Samples, truth:
         settled |= np.isinf(yardstick) | np.isinf(estimates).any(axis=1)
         if (status > Status.BOUNDARY).any() or not settled[count:].all():
             raise _no_projection(family, truth)
-        if status[0] != Status.OK or family.has(Trait.KINKED):
-            return estimates[:count, 0], np.full(count, np.nan)
+    if status[0] != Status.OK:
+        return estimates[:count, 0], np.full(count, np.nan)
+    if family.has(Trait.KINKED):
+        point = family.fixed_point.copy()
+        point[family.free] = estimates[count:, 0]
+        return estimates[:count, 0], _kinked_errors(family, targets, both, point)
     return estimates[:count, 0], _stable(*fitted("sandwich")[TARGET_COLUMN + 1 :: 2][:count].T)
