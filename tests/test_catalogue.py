@@ -144,7 +144,7 @@ def test_quantile_targets_and_their_errors(name, setting):
 
 
 def test_a_quantile_that_cannot_be_confirmed_has_no_error_either():
-    assert np.isnan(fm.gamma(1e10, 1).delta(fm.quantile(0.3), 9)[:2]).all()
+    assert np.isnan(fm.gamma(1e14, 1).delta(fm.quantile(0.3), 9)[:2]).all()
 
 
 def test_a_start_is_found_when_a_small_known_scale_makes_the_likelihood_overflow():

@@ -97,7 +97,7 @@ def test_infinities_are_numbers_in_csv_and_null_in_json(run):
     line = "simulate normal mu=0 sigma=1 --n 10 --reps 50 --seed 1 --target '1/mu^2' --target '0-1/mu^2'"
     out = run(f"{line} --format csv")[1]
     assert [each["truth"] for each in csv.DictReader(io.StringIO(out))] == ["Inf", "-1e999"]
-    assert pd.read_csv(io.StringIO(out))["truth"].tolist() == [np.inf, -np.inf]
+    assert list(map(float, pd.read_csv(io.StringIO(out))["truth"])) == [np.inf, -np.inf]
     assert [each["truth"] for each in records(run, line)] == [None, None]
 
 

@@ -44,7 +44,7 @@ CONTINUOUS = {
     "log-gamma 1e4": stats.loggamma(1e4),
     "logit-beta": logit_beta(2, 0.01),
     "gumbel": stats.gumbel_r(),
-    "cauchy": stats.cauchy(),
+    "cauchy": stats.t(1),  # whose tails are exact in older SciPy too
     "t 0.3": stats.t(0.3),
     "narrow at 20": stats.norm(20, 1e-8),
     "narrow at -600": stats.norm(-600, 1e-8),
