@@ -60,7 +60,7 @@ def fit(
     columns = batches.run(plan, samples, len(samples.values), workers, reader.copy)
     if samples.weights is not None:
         # Samples of a ragged batch that are too small.
-        short = sizes < family.model.least_n(family.fixed_point)
+        short = sizes < family.least_n
         totals = columns[plan.detail_column + DETAIL_TOTAL].copy()
         columns[:, short], columns[STATUS_COLUMN, short] = np.nan, Status.NO_MLE
         columns[plan.detail_column + DETAIL_TOTAL] = totals

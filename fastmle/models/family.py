@@ -103,11 +103,11 @@ class Family:
         for name in self.model.known:
             if name not in self.fixed:
                 raise ValueError(f"{name} cannot be estimated; give it, as in fm.{self.name}.fix({name}=10)")
-        if n < (least := self._least_n):
+        if n < (least := self.least_n):
             raise ValueError(f"n = {n:g} is too small to fit {self!r}; it needs at least {least} observation(s)")
 
     @functools.cached_property
-    def _least_n(self) -> int:
+    def least_n(self) -> int:
         return self.model.least_n(self.fixed_point)
 
     def fix(self, **values: Any) -> "Family":

@@ -110,10 +110,7 @@ def _identity(design: Design) -> dict[str, str]:
         "n": [cell.n for cell in design.cells],
         "model": [cell.model for cell in design.cells],
         "targets": targets,
-        "intervals": [
-            ([row for row in job.rows if row.estimator == "mle"], [method for method, _ in job.bootstraps])
-            for job in jobs
-        ],
+        "intervals": [([row for row in job.rows if row.estimator == "mle"], job.bootstrap) for job in jobs],
         "estimators": [
             ([row for row in job.rows if row.estimator != "mle"], job.row_targets if options.estimators else None)
             for job in jobs

@@ -140,6 +140,7 @@ class Design:
             wanted, sources([self.cells[at] for at in wanted], self.seed, self.censoring), strict=True
         ):
             (group, row), cell, size = self.places[at], self.cells[at], self.chunk_size(at)
-            keys = tuple(cell.key(self.seed, f"bootstrap {method.seed}") for method, _ in group.job.bootstraps)
+            bootstrap = group.job.bootstrap
+            key = cell.key(self.seed, f"bootstrap {bootstrap.seed}") if bootstrap else b""
             for first in range(done[at], self.reps, size):
-                yield group.job, Chunk(at, first, min(size, self.reps - first), source, group.truths[row], keys)
+                yield group.job, Chunk(at, first, min(size, self.reps - first), source, group.truths[row], key)

@@ -52,7 +52,7 @@ class Chunk(NamedTuple):
     count: int  # type: ignore[assignment]
     source: Source
     truths: np.ndarray
-    bootstrap_keys: tuple[bytes, ...]
+    bootstrap_key: bytes  # empty without a bootstrap
 
 
 class Job:
@@ -65,7 +65,8 @@ class Job:
         self.test_rows: list[Row] = []
         self.row_targets: list[int] = []
         self.test_criticals: list[float] = []
-        self.bootstraps: list[tuple[Bootstrap, Resampler]] = []
+        self.bootstrap: Bootstrap | None = None
+        self._resampler: Resampler | None = None
         self._chunk_sizes: dict[int, int] = {}
         reported = len(self.targets)
         self._methods = self._choose_methods()
@@ -89,7 +90,7 @@ class Job:
             tuple(inference.kernel_interval(at, self.targets[at], str(method), level) for at, method in compiled),
             tests,
             score_tests=bool(tests) and family.prior is None and options.information != "sandwich",
-            detail=options.keep or bool(self.bootstraps) or any(f == BIAS_CORRECTED for *_, f, _ in self._rivals),
+            detail=options.keep or bool(self.bootstrap) or any(f == BIAS_CORRECTED for *_, f, _ in self._rivals),
         )
         tallied = self._lay_out_estimates(reported, compiled) + self._lay_out_tests(nulls)
         fields = {"tallied": np.array(tallied, np.int64), "tallied_count": len(tallied)}
@@ -112,10 +113,14 @@ class Job:
             listed = [given] if isinstance(given, str | Bootstrap) else given
             chosen = [list(dict.fromkeys(map(inference.interval_method, listed)))] * len(self.targets)  # type: ignore[arg-type]
             for method in (each for each in chosen[0] if isinstance(each, Bootstrap)):
-                resampler = Resampler(self.family, tuple(self.targets), method.resamples, options.confidence_level)
-                self.bootstraps.append((method, resampler))
-            if len(self.bootstraps) > 1:
-                raise ValueError("a study takes one bootstrap method; run another with the same seed to compare two")
+                if self.bootstrap:
+                    raise ValueError(
+                        "a study takes one bootstrap method; run another with the same seed to compare two"
+                    )
+                self.bootstrap = method
+                self._resampler = Resampler(
+                    self.family, tuple(self.targets), method.resamples, options.confidence_level
+                )
         return [
             [(each, inference.is_defined(each, [target], options.information)) for each in methods] or [(None, False)]
             for target, methods in zip(self.targets, chosen, strict=True)
@@ -147,20 +152,18 @@ class Job:
         plan = self.plan
         self._blank = plan.columns
         self._bootstrap_column = self._blank + 1
-        self._spare = self._rival_column = self._bootstrap_column + 2 * reported * len(self.bootstraps)
+        self._spare = self._rival_column = self._bootstrap_column + 2 * reported * bool(self.bootstrap)
         entries = []
         for at in range(reported):
             estimate = TARGET_COLUMN + 2 * at
             for method, defined in self._methods[at]:
                 if not defined or method == "wald":
                     low = high = estimate + 1  # the tally then makes Wald's limits from the error
-                else:
+                elif isinstance(method, Bootstrap):
                     low = self._bootstrap_column + 2 * at
-                    low = (
-                        low
-                        if isinstance(method, Bootstrap)
-                        else plan.interval_column + 2 * compiled.index((at, method))
-                    )
+                    high = low + 1
+                else:
+                    low = plan.interval_column + 2 * compiled.index((at, method))
                     high = low + 1
                 name = "bootstrap" if isinstance(method, Bootstrap) else method
                 entries.append((at, "mle", name, defined, (estimate, estimate + 1, low, high)))
@@ -193,25 +196,25 @@ class Job:
     def chunk_size(self, cell: Cell) -> int:
         """It depends only on the model and n, and on a bootstrap, which costs hundreds of fits."""
         if cell.n not in self._chunk_sizes:
-            work = _CHUNK_WORK * (2 / self.bootstraps[0][0].resamples if self.bootstraps else 1)
+            work = _CHUNK_WORK * (2 / self.bootstrap.resamples if self.bootstrap else 1)
             self._chunk_sizes[cell.n] = batches.chunk_size(self.family.model, cell.n, work)
         return self._chunk_sizes[cell.n]
 
     def cancel(self) -> None:
         self.program.cancel()
-        for _, resampler in self.bootstraps:
-            resampler.cancel()
+        if self._resampler:
+            self._resampler.cancel()
 
     def run(self, chunk: Chunk) -> tuple[np.ndarray, np.ndarray | None]:
         """The chunk's sums and, if they are kept, the columns of its fits."""
         source, count, plan = chunk.source, chunk.count, self.plan
         samples: Samples | None = None
-        if any(callable(function) for *_, function, _ in self._rivals) or (self.bootstraps and source.kind.censored):
+        if any(callable(function) for *_, function, _ in self._rivals) or (self.bootstrap and source.kind.censored):
             samples = source.take(chunk.first, count)
         workspace = self.program.acquire(source.n)
         source.feed(workspace, chunk.first, count)
         workspace.run(count, out := workspace.columns(count))
-        if self._rivals or self.bootstraps or plan.tests:
+        if self._rivals or self.bootstrap or plan.tests:
             self._fill_spare_columns(chunk, out[:, :count], samples)
         sums = np.empty(self.width)
         workspace["truths"] = chunk.truths
@@ -227,8 +230,9 @@ class Job:
         out[self._blank] = math.nan
         start = self.plan.detail_column + DETAIL_VECTORS
         points, n = out[start : start + len(self.family.fixed_point)].T, chunk.source.n
-        for (_, resampler), key in zip(self.bootstraps, chunk.bootstrap_keys, strict=True):
-            limits = resampler.limits(points, n, key, chunk.first, samples if chunk.source.kind.censored else None)
+        if self._resampler:
+            data = samples if chunk.source.kind.censored else None
+            limits = self._resampler.limits(points, n, chunk.bootstrap_key, chunk.first, data)
             out[self._bootstrap_column : self._rival_column] = limits.reshape(-1, chunk.count)
         column = self._rival_column
         for _, positions, function, width in self._rivals:
