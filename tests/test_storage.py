@@ -92,6 +92,16 @@ def test_code_is_not_stored(tmp_path):
                 call(0)
 
 
+def test_version_1_draws_every_built_in_family_again():
+    study = fm.load(VERSION_1.with_name("version1_every_family.study"))
+    means = {(each["cell"], each["target"]): each["mean"] for each in study.records()}
+    assert fm.families.keys() <= set(study.truth_names)
+    for cell, name in enumerate(study.truth_names):
+        samples = [study.sample(replicate, cell) for replicate in range(study.reps)]  # raises if the draws differ
+        if name == "poisson":
+            assert np.mean(samples) == pytest.approx(means[cell, "rate"])
+
+
 def test_version_1_is_still_read():
     study = fm.load(VERSION_1)
     first = study.records()[0]
