@@ -1,6 +1,6 @@
 """The fit of a block: estimates, their covariance, and the columns that report them."""
 
-from fastmle.kernels.jit import Block, Mask, Number, inline, kernel
+from fastmle.kernels.jit import Block, Mask, Number, kernel
 from fastmle.kernels.lanes import any_lane, fabs, sqrt, where
 from fastmle.kernels.layout import (
     DETAIL_ITERATIONS,
@@ -172,8 +172,9 @@ def report_derived(b: Block, index: int) -> None:
     put(b, TARGET_COLUMN + 2 * index + 1, where(found & (not irregular), error, NAN))
 
 
-@inline
-def _solve(b: Block) -> None:
+@kernel
+def solve(b: Block, _: int) -> None:
+    """The maximum and its covariance, where `active`."""
     if b.given_start:
         call(b.start, b, 0)
         for j in range(b.k):
@@ -193,12 +194,7 @@ def fit(b: Block, _: int) -> None:
     k = b.k
     call(b.prepare, b, 0)
     b.iterations[0], b.active[0] = 0.0, 1.0
-    if b.confirm:
-        call(b.confirm, b, b.closed_form)
-    if any_lane(b.active[0] > 0.0):
-        _solve(b)
-        if b.confirm:
-            call(b.confirm, b, b.closed_form)  # again, for the lanes that the solver has written over
+    call(b.solve, b, 0)
     status = b.status[0]
     found = status <= BOUNDARY
     for j in range(k):

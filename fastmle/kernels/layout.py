@@ -36,7 +36,8 @@ INTEGERS = (
     "censoring_law",
     "starts",  # starts that are always tried
     "spare_starts",  # further ones, for replicates that still lack a maximum
-    "closed_form",  # the first start is the MLE of this many last parameters, the others being known
+    "first_free",  # for `direct.solve`: the one or two parameters to estimate
+    "last_free",
     "scanned",  # 1 + the location parameter whose likelihood may have a root near any observation, or 0
     "scan_start",  # the start whose other parameters go with each observation
     "unbounded",  # the likelihood has poles, so the highest interior maximum is wanted
@@ -81,7 +82,8 @@ FUNCTIONS = (
     "scoring",  # the information that steps use, if not the observed
     "climb",
     "maximise",
-    "confirm",
+    "solve",
+    "solve_safely",
     "march",
     "target",  # at theta, the value and local derivatives of a derived target
     "standardise",  # at theta: the parameters that integrands are evaluated at

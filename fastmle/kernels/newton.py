@@ -30,6 +30,18 @@ def is_free(b: Block, j: int) -> bool:
 
 
 @inline
+def is_small(b: Block, gain: Number, length: Number) -> Mask:
+    return (gain <= b.tolerance) & (length * length <= 1e4 * b.tolerance)
+
+
+@inline
+def is_resolved(b: Block, value: Number, slope: Number, curvature: Number) -> Mask:
+    """Whether the floats beside a parameter's value are close enough to show a maximum."""
+    rounding = EPSILON * value / slope
+    return curvature * rounding * rounding < 1e-2 * b.total[0]
+
+
+@inline
 def evaluate_objective(b: Block) -> Mask:
     """The log-posterior at theta and its derivatives. Says whether they are finite."""
     call(b.evaluate, b, 0)
@@ -147,8 +159,7 @@ def _finish(b: Block, converged: Mask, gain: Number) -> None:
     for j in range(b.k):
         if is_free(b, j):
             point, slope = b.point[j], b.slope[j]
-            rounding = EPSILON * point / slope
-            resolved &= (b.free[j] == 0.0) | (b.observed[j * b.k + j] * rounding * rounding < 1e-2 * b.total[0])
+            resolved &= (b.free[j] == 0.0) | is_resolved(b, point, slope, b.observed[j * b.k + j])
             point = minimum(b.ceiling[j], maximum(b.floor[j], point + slope * b.step[j]))
             b.point[j] = where(converged, point, b.point[j])
             if b.traits[j] & EDGE_IS_LAW:
@@ -260,9 +271,8 @@ def climb(b: Block, _: int) -> None:
         last_gain, last_length = gain, length
         _choose_free(b, at_kink)
         definite, gain, length = _find_step(b, zero)
-        small = (gain <= b.tolerance) & (length * length <= 1e4 * b.tolerance)
         at_noise = accepted & (gain < 1e-8) & (length < _LARGE_STEP) & (gain >= 0.99 * last_gain)
-        converged = running & definite & (small | at_noise)
+        converged = running & definite & (is_small(b, gain, length) | at_noise)
         if kinked:
             # The other parameters have moved, so the corner may no longer be the best one.
             released = converged & at_kink & (since_kink > 1e-6)

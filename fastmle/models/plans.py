@@ -80,6 +80,7 @@ def build(plan: Plan, spare_columns: int = 0, *more: Fields) -> Program:
     parts: list[Fields] = [
         {"starts": 1, "radius": 2.0, "tolerance": plan.solver.tolerance},
         {"climb": builtin("newton.climb"), "maximise": builtin("maximise.maximise")},
+        {"solve": builtin("estimate.solve")},
         model.sampling() if plan.kind.drawn else {},
         likelihood,
         target_fields(family, targets, second_order=False, linked=profiled, prior=isinstance(family.prior, dict)),
@@ -87,12 +88,8 @@ def build(plan: Plan, spare_columns: int = 0, *more: Fields) -> Program:
         *_covariance(plan, variant),
         *more,
     ]
-    if (
-        "closed_form" in likelihood
-        and family.prior is None
-        and plan.solver._replace(tolerance=FIT_TOLERANCE) == Solver()
-    ):
-        parts.append({"confirm": builtin("closed_form.confirm")})
+    if "last_free" in likelihood and family.prior is None and plan.solver._replace(tolerance=FIT_TOLERANCE) == Solver():
+        parts.append({"solve": builtin("direct.solve"), "solve_safely": builtin("estimate.solve")})
     if plan.solver.start is not None:
         parts.append({"given_start": 1, "points": np.array(plan.solver.start)})
     if family.prior == JEFFREYS:

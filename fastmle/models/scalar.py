@@ -139,9 +139,9 @@ class ScalarModel(Model):
             fields["scanned"] = 1 + locations[0] if locations else 0
             fields["scan_start"] = 0 if known_scale else fields["starts"] - 1
         regular = all(self.coordinates[j].traits in (0, Trait.EDGE_IS_LAW) for j in free)
-        alone = self.declaration.has_mle and fields["starts"] == 1 and not (variant.censored or "scanned" in fields)
-        if alone and regular and len(free) <= 2 and free == list(self._slopes) == list(range(len(fixed)))[-len(free) :]:
-            fields["closed_form"] = len(free)
+        alone = fields["starts"] == 1 and not (unbounded or fields.get("scanned"))
+        if alone and regular and len(free) <= 2 and (self.declaration.has_mle or not variant.split):
+            fields |= {"first_free": free[0], "last_free": free[-1]}
         return fields
 
     def constant(self, variant: Variant) -> Fields:
