@@ -22,11 +22,13 @@ from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
 import llvmlite.binding as llvm
+import numpy as np
 import platformdirs
 
 _ROOT = Path(__file__).parents[2]
 _STAMPS = {path: path.stat().st_mtime_ns for path in (_ROOT / "fastmle").rglob("*.py")}
 _IMPORT = re.compile(r"^from (fastmle[\w.]*) import (\w*)", re.MULTILINE)
+_DEFINITION = re.compile(r"^(define .*) \{$", re.MULTILINE)
 # Numba's calling convention: places for a result and an exception, then the block and the argument.
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
 _lock = threading.Lock()
@@ -73,10 +75,17 @@ def address(kernel: Kernel, split: bool) -> int:
 
 
 @functools.cache
-def entry(kernel: Kernel, split: bool) -> Callable[[int, int], Any]:
+def entry(kernel: Kernel, split: bool) -> Callable[[Any, int], Any]:
     """The kernel as a function of a block's address and an argument. It runs without the GIL."""
     unused = ctypes.create_string_buffer(16)
     return functools.partial(_SIGNATURE(address(kernel, split)), unused, unused)
+
+
+def address_of(array: np.ndarray) -> int:
+    """Through the buffer where it can be, which takes a third of the time."""
+    if array.flags.writeable and array.size and array.flags.c_contiguous:
+        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
+    return array.ctypes.data
 
 
 def optimised_module(kernel: Kernel, split: bool, symbol: str) -> llvm.ModuleRef:
@@ -90,7 +99,8 @@ def optimised_module(kernel: Kernel, split: bool, symbol: str) -> llvm.ModuleRef
         namespace = vars(importlib.import_module(kernel.module))
     function, signature = namespace[kernel.name], kernel_signature(split)
     function.compile(signature)
-    module = llvm.parse_assembly(function.inspect_llvm(signature))
+    # Only with a frame pointer does LLVM align the stack, so that a spilt vector lies in one cache line.
+    module = llvm.parse_assembly(_DEFINITION.sub(r'\1 "frame-pointer"="all" {', function.inspect_llvm(signature)))
     for value in (*module.functions, *module.global_variables):
         if value.name == function.overloads[signature].fndesc.mangled_name:
             value.name, value.linkage = symbol, "external"
@@ -106,7 +116,9 @@ def target_machine() -> llvm.TargetMachine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     name, features = _processor()
-    return llvm.Target.from_default_triple().create_target_machine(name, features, opt=3, jit=True)
+    # In the small code model a constant is an operand. In the default one, it is first loaded and often spilt.
+    target = llvm.Target.from_default_triple()
+    return target.create_target_machine(name, features, opt=3, reloc="pic", codemodel="small", jit=True)
 
 
 def _compile(kernel: Kernel, split: bool, symbol: str, path: Path) -> bytes:
@@ -162,7 +174,8 @@ def _announce() -> None:
 
 @functools.cache
 def _engine() -> llvm.ExecutionEngine:
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
+    # llvmlite's memory manager keeps an object's code and constants together, as the small code model needs.
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine(), use_lmm=True)
 
 
 @functools.cache

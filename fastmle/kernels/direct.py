@@ -1,11 +1,11 @@
-"""The short way for one or two free parameters: whole Newton steps, with no safeguard but to stop at the first doubt.
+"""The short way for one or two free parameters: Newton's method in registers, for an ordinary maximum only.
 
-A declared MLE needs no step. A lane that stops short of a maximum is left to `maximise`, which starts afresh.
+It diagnoses nothing. A lane that it does not settle goes to `estimate.solve`, which starts afresh.
 """
 
 from fastmle.kernels.jit import Block, Mask, Number, inline, kernel
 from fastmle.kernels.lanes import any_lane, fabs, maximum, minimum, where
-from fastmle.kernels.linalg import copy
+from fastmle.kernels.linalg import copy, copy_where
 from fastmle.kernels.links import NEAREST, move
 from fastmle.kernels.maths import EPSILON, INF
 from fastmle.kernels.maximise import move_inside
@@ -37,70 +37,93 @@ def _newton(b: Block) -> tuple[Mask, Number, Number, Number, Number, Number, Num
 
 
 @inline
-def _heading(b: Block, step: Number, variance: Number) -> Number:
-    """At an edge such as p = 0 the likelihood vanishes in proportion to the gap, and Newton's step is 1."""
-    j = b.last_free
-    on_edge = (b.unit[j] <= 2.0 * (NEAREST + EPSILON * fabs(b.theta[j]))) & (fabs(fabs(step) - 1.0) < 1e-6)
-    outward = (step > 0.0) ^ (b.theta[j] - b.low[j] < b.high[j] - b.theta[j])
-    return where(on_edge & outward & (variance * b.total[0] > 1e12), where(step > 0.0, 1.0, -1.0), 0.0)
+def _felt(step: Number) -> Number:
+    """A step of rounding noise would only spoil a start that is exact, such as a sample's mean."""
+    return where(fabs(step) < 1e-14, 0.0, step)
 
 
 @kernel
-def solve(b: Block, _: int) -> None:
-    """Leaves what `estimate.solve` does, and calls it for the lanes that need it."""
-    k, i, j, zero = b.k, b.first_free, b.last_free, number(b, 0.0)
-    call(b.start, b, 0)
-    move_inside(b)
-    running, height, last_gain, reach = zero == 0.0, zero - INF, zero + INF, zero
-    steps = from_i = from_j = unit_i = unit_j = way_i = way_j = zero
+def _iterate(b: Block) -> Mask:
+    """From the last evaluation. Each lane is left where it stopped, evaluated; says where that is its highest point."""
+    i, j, zero = b.first_free, b.last_free, number(b, 0.0)
+    running, height, last_gain = zero == 0.0, zero - INF, zero
+    reach = from_i = from_j = unit_i = unit_j = way_i = way_j = zero
     for passes in range(_PASSES):
-        call(b.evaluate, b, 0)
-        definite, gain, step_i, step_j, variance_i, between, variance_j = _newton(b)
-        length = maximum(fabs(step_i), fabs(step_j))
+        definite, gain, step_i, step_j, _, _, _ = _newton(b)
         risen = (b.loglik[0] >= height) & (fabs(b.loglik[0]) + gain < INF)
         # Along a ray, or in rounding noise, a small gain falls slowly.
-        running &= ~(risen & ((gain <= b.tolerance) | ((gain < 0.01) & (gain > 0.25 * last_gain))))
-        running &= (risen | ((last_gain > _TRUSTED_GAIN) & (passes > 0))) & (passes < _PASSES - 1)
+        slow = (gain < 0.01) & (gain > 0.25 * last_gain) & (passes > 0)
+        running &= where(risen, (gain > b.tolerance) & ~slow, last_gain > _TRUSTED_GAIN) & (passes < _PASSES - 1)
         if not any_lane(running):
             break
         from_i, from_j = where(risen, b.theta[i], from_i), where(risen, b.theta[j], from_j)
         unit_i, unit_j = where(risen, b.unit[i], unit_i), where(risen, b.unit[j], unit_j)
-        way_i, way_j = where(risen, step_i, way_i), where(risen, step_j, way_j)
+        way_i, way_j = where(risen, _felt(step_i), way_i), where(risen, _felt(step_j), way_j)
+        length = maximum(fabs(step_i), fabs(step_j))
         reach = where(risen, minimum(where(definite, b.radius, 0.5) / length, 1.0), 0.25 * reach)
         b.theta[j] = where(running, move(from_j, reach * way_j, unit_j, b.low[j], b.high[j]), b.theta[j])
         if i != j:
             b.theta[i] = where(running, move(from_i, reach * way_i, unit_i, b.low[i], b.high[i]), b.theta[i])
         height = where(running & risen, b.loglik[0] - where(gain > _TRUSTED_GAIN, 0.0, _TRUSTED_GAIN), height)
-        last_gain, steps = where(risen, gain, last_gain), steps + where(running, 1.0, 0.0)
-    stationary, heading = is_small(b, gain, length), zero
-    if passes:
-        for m in (i, j):
-            stationary &= is_resolved(b, b.theta[m], b.unit[m], -b.hessian[m * k + m]) | (steps == 0.0)
+        last_gain = where(risen, gain, last_gain)
+        b.iterations[0] += where(running, 1.0, 0.0)
+        call(b.evaluate, b, 0)
+    for m in (i, j):
+        risen &= is_resolved(b, b.theta[m], b.unit[m], -b.hessian[m * b.k + m]) | (b.iterations[0] == 0.0)
+    return risen
+
+
+@kernel
+def _settle_on_edge(b: Block, wanted: Mask, step: Number, variance: Number) -> Mask:
+    """At an edge such as p = 0 the likelihood vanishes in proportion to the gap, and Newton's step is 1."""
+    j = b.last_free
+    near = (b.unit[j] <= 2.0 * (NEAREST + EPSILON * fabs(b.theta[j]))) & (fabs(fabs(step) - 1.0) < 1e-6)
+    outward = (step > 0.0) ^ (b.theta[j] - b.low[j] < b.high[j] - b.theta[j])
+    found = wanted & near & outward & (variance * b.total[0] > 1e12)
+    copy_where(wanted, b.theta, b.anchor, b.k)
+    copy_where(wanted, b.theta, b.farthest, b.k)
+    b.heading[j] = where(found, where(step > 0.0, 1.0, -1.0), b.heading[j])
+    return found
+
+
+@kernel
+def _settle(b: Block, wanted: Mask) -> Mask:
+    """Where the last evaluation is at a maximum: takes the last step, which is linear, and leaves the results."""
+    k, i, j = b.k, b.first_free, b.last_free
+    definite, gain, step_i, step_j, variance_i, between, variance_j = _newton(b)
+    wanted &= definite & (fabs(b.loglik[0]) + gain < INF)
+    found = stationary = wanted & is_small(b, gain, maximum(fabs(step_i), fabs(step_j)))
     if i == j and b.traits[j] & EDGE_IS_LAW and any_lane(~stationary):
-        heading = _heading(b, step_j, variance_j)
-    found = definite & risen & (stationary | (heading != 0.0))
-    height = b.loglik[0] + 0.5 * gain
-    places, units = b.theta, b.unit
-    if any_lane(~found):
-        places, units = b.estimate, b.spread  # free until the fit is reported
-        copy(b.theta, places, k)
-        copy(b.unit, units, k)
-        b.active[0] = where(found, 0.0, 1.0)
-        call(b.solve_safely, b, 0)
-    stepping = stationary & (gain > _EXACT_GAIN)
+        found |= _settle_on_edge(b, wanted, step_j, variance_j)
     for m in range(k):
-        step = step_j if m == j else step_i if m == i else zero
-        point = where(found, where(stepping & (step != 0.0), places[m] + units[m] * step, places[m]), b.point[m])
-        b.point[m], b.anchor[m], b.farthest[m] = (
-            point,
-            where(found, point, b.anchor[m]),
-            where(found, point, b.farthest[m]),
-        )
-        b.slope[m] = where(found, units[m], b.slope[m])
+        b.point[m], b.slope[m] = where(found, b.theta[m], b.point[m]), where(found, b.unit[m], b.slope[m])
+    stepping = stationary & ((gain > _EXACT_GAIN) | (b.iterations[0] > 0.0) | (not b.closed_form))
+    if any_lane(stepping):
+        b.point[i] = where(stepping, b.theta[i] + b.unit[i] * _felt(step_i), b.point[i])
+        b.point[j] = where(stepping, b.theta[j] + b.unit[j] * _felt(step_j), b.point[j])
     b.covariance[i * k + i] = where(found, variance_i, b.covariance[i * k + i])
     b.covariance[i * k + j] = b.covariance[j * k + i] = where(found, between, b.covariance[j * k + i])
     b.covariance[j * k + j] = where(found, variance_j, b.covariance[j * k + j])
-    b.heading[i] = where(found, zero, b.heading[i])
-    b.heading[j] = where(found, heading, b.heading[j])
-    b.height[0], b.iterations[0] = where(found, height, b.height[0]), where(found, steps, b.iterations[0])
-    b.status[0] = where(found, where(heading == 0.0, OK, BOUNDARY), b.status[0])
+    b.height[0] = where(found, b.loglik[0] + 0.5 * gain, b.height[0])
+    b.status[0] = where(found, where(stationary, OK, BOUNDARY), b.status[0])
+    return found
+
+
+@kernel
+def solve(b: Block, _: int) -> None:
+    """Leaves what `estimate.solve` does."""
+    call(b.start, b, 0)
+    if b.first_free == b.last_free or b.k > 2:
+        move_inside(b)
+    call(b.evaluate, b, 0)
+    if b.closed_form and not any_lane(~_settle(b, b.active[0] > 0.0)):
+        return
+    found = _settle(b, _iterate(b))
+    if any_lane(~found):
+        copy(b.theta, b.settled, b.k)
+        b.active[0] = where(found, 0.0, 1.0)
+        call(b.solve_safely, b, 0)
+        # That wrote over every lane.
+        copy(b.settled, b.theta, b.k)
+        call(b.evaluate, b, 0)
+        _settle(b, found)

@@ -222,6 +222,18 @@ def any_lane(typing: Any, mask: Any) -> Any:
 
 
 @intrinsic
+def rarely(typing: Any, condition: Any) -> Any:
+    """The condition, with a hint that keeps its branch from taking a loop's registers."""
+
+    def generate(context: Any, builder: ir.IRBuilder, call: Any, values: Any) -> ir.Value:
+        kind = values[0].type
+        expect = cgutils.get_or_insert_function(builder.module, ir.FunctionType(kind, [kind, kind]), "llvm.expect.i1")
+        return builder.call(expect, [values[0], kind(0)])
+
+    return types.boolean(types.boolean), generate
+
+
+@intrinsic
 def vector(typing: Any, x: Any) -> Any:
     """x in every lane."""
     return REALS(REALS), lambda context, builder, call, values: values[0]

@@ -15,6 +15,7 @@ from fastmle.kernels.lanes import (
     maximum,
     minimum,
     polynomial,
+    rarely,
     shift_right,
     to_bits,
     where,
@@ -94,7 +95,7 @@ def log_normal_range(x: Number, shift: Number) -> Number:
 @inline
 def log(x: Number) -> Number:
     ordinary = (x >= SMALLEST_NORMAL) & (x < INF)
-    if not any_lane(~ordinary):
+    if not rarely(any_lane(~ordinary)):
         return log_normal_range(x, 0.0)
     result = log_normal_range(where(ordinary, x, x * 2.0**60), where(ordinary, 0.0, 60.0))
     return where((x > 0.0) & (x < INF), result, where(x == 0.0, -INF, where(x < 0.0, NAN, x)))
@@ -113,7 +114,7 @@ def compound(logs: Number, rest: Number, u: Number) -> tuple[Number, Number]:
     """Adds log1p(u) to logs + log1p(rest), for u >= 0. It takes a log only when `rest` would overflow."""
     grown = fma(rest, 1.0 + u, u)
     full = ~(grown < 1e300)
-    if any_lane(full):
+    if rarely(any_lane(full)):
         return logs + where(full, log1p(rest), 0.0), where(full, u, grown)
     return logs, grown
 
@@ -126,7 +127,7 @@ def log_ratio(x: Number, pivot: Number) -> Number:
     ordinary = (ratio >= SMALLEST_NORMAL) & (ratio < INF)
     lost = fma(-ratio, pivot, x) * inverse
     result = log_normal_range(ratio, 0.0) + where(ratio < 2.0, fma(lost, 1.0 - ratio, lost), 0.0)
-    if any_lane(~ordinary):
+    if rarely(any_lane(~ordinary)):
         return where(ordinary, result, log(x) - log(pivot))
     return result
 

@@ -2,7 +2,7 @@
 
 import math
 
-from fastmle.kernels.jit import Block, Pointer, inline, kernel
+from fastmle.kernels.jit import Block, Number, Pointer, inline, kernel
 from fastmle.kernels.lanes import (
     any_lane,
     floor,
@@ -35,18 +35,34 @@ def fill_uniform(b: Block, plane: Pointer, rows: int) -> None:
 
 
 @inline
+def _squared_radius(word: Number) -> Number:
+    return -2.0 * log_normal_range(to_uniform(word), 0.0)
+
+
+@inline
+def _direction(word: Number) -> tuple[Number, Number]:
+    """The top 52 bits place the angle in its quarter turn, and the lowest two choose the quarter."""
+    return sine_and_cosine(fma(from_bits(shift_right(word, 12) | _ONE_BITS), math.pi / 2, -0.75 * math.pi), word)
+
+
+@inline
 def fill_normal(b: Block, plane: Pointer, rows: int) -> None:
     """Box and Muller's pairs. The tails end at 8.5 standard deviations, beyond which lies a mass of 1e-17."""
-    state = load_state(b)
-    for row in range(0, rows, 2):
+    state, pairs = load_state(b), rows // 2
+    for row in range(2 * pairs):
         word, state = next_word(state)
-        radius = sqrt(-2.0 * log_normal_range(to_uniform(word), 0.0))
-        word, state = next_word(state)
-        # The top 52 bits place the angle in its quarter turn, and the lowest two choose the quarter.
-        sine, cosine = sine_and_cosine((to_uniform(word) - 0.5) * (math.pi / 2), word)
-        plane[min(row + 1, rows - 1)] = radius * sine
-        plane[row] = radius * cosine
+        plane[row] = from_bits(word)
+    if rows % 2:
+        first, state = next_word(state)
+        second, state = next_word(state)
+        plane[rows - 1] = sqrt(_squared_radius(first)) * _direction(second)[1]
     save_state(b, state)
+    # Short loops overlap their iterations.
+    for pair in range(pairs):
+        plane[2 * pair] = _squared_radius(to_bits(plane[2 * pair]))
+    for pair in range(pairs):
+        radius, (sine, cosine) = sqrt(plane[2 * pair]), _direction(to_bits(plane[2 * pair + 1]))
+        plane[2 * pair], plane[2 * pair + 1] = radius * cosine, radius * sine
 
 
 @kernel
