@@ -22,6 +22,7 @@ def run(kernel, split=False, argument=0, **fields):
         word = value.ctypes.data if isinstance(value, np.ndarray) else value
         (block.view(float) if name in layout.FLOATS else block)[layout.FIELDS.index(name)] = word
     native.entry(kernel, split)(block.ctypes.data, argument)
+    return dict(zip(layout.FIELDS, block.tolist(), strict=True))
 
 
 def from_lines(lines, imports=""):

@@ -178,7 +178,7 @@ print(reports[0] > 100_000, bits(study) == bits(fm.simulate(**call, rng=study.se
 """
 
 
-def test_a_killed_study_resumes_and_another_version_does_not(tmp_path, path):
+def test_a_killed_study_resumes_also_in_a_later_release(tmp_path, path):
     copy_package(tmp_path)
     run(tmp_path, KILLED, 4, status=-signal.SIGKILL)
     assert list(tmp_path.glob(".checkpoint.*"))
@@ -186,9 +186,7 @@ def test_a_killed_study_resumes_and_another_version_does_not(tmp_path, path):
     assert not list(tmp_path.glob(".checkpoint.*"))
     with (tmp_path / "fastmle" / "study" / "job.py").open("a") as file:
         file.write("# another release\n")
-    before = path.read_bytes()
-    assert "differs in: the version of fastmle." in run(tmp_path, KILLED, -1, status=1).stderr
-    assert path.read_bytes() == before
+    assert run(tmp_path, KILLED, -1).stdout == "True True\n"
 
 
 def test_a_full_disk_loses_nothing(tmp_path):

@@ -37,17 +37,18 @@ def test_weighted_quantile(kind, split):
         np.testing.assert_array_equal(work[: len(exact)], exact)
 
 
-def tally(columns, truth, wald):
+def tally(columns, truth, wald, chunk):
     """`columns` are the status, estimate, error, low and high."""
-    out, sums = np.concatenate([on_boundary(each) for each in columns]), np.zeros(STATUS_COUNT + len(Sum))
+    out = np.concatenate([on_boundary([*each, *[0.0] * LANES]) for each in columns])
+    sums = np.zeros((-(-columns.shape[1] // chunk), STATUS_COUNT + len(Sum)))
     fields = {"tallied": np.array([1, 2, 2, 2] if wald else [1, 2, 3, 4]), "truths": np.array([truth]), "wald_z": 1.5}
-    sizes = {"count": columns.shape[1], "stride": out.size // 5, "tallied_count": 1}
+    sizes = {"count": columns.shape[1], "chunk": chunk, "stride": out.size // 5, "tallied_count": 1}
     run(builtin("tally.tally"), argument=sums.ctypes.data, out=out, **fields, **sizes)
     return sums
 
 
 @pytest.mark.parametrize("wald", [True, False])
-@pytest.mark.parametrize("cuts", [[], [1, 2, 40, 41, 500], [20, 37]], ids=["whole", "uneven", "one empty"])
+@pytest.mark.parametrize("cuts", [[], [1, 2, 40, 41, 500], [20, 37], 4, 64], ids=str)
 @pytest.mark.parametrize(("centre", "unit"), [(2.0, 1.0), (2.0**30, 1.0), (3.0, 2.0**-800), (-3.0, 2.0**800)])
 def test_tally_and_merge(centre, unit, cuts, wald):
     rng, count = np.random.default_rng(5), 1003
@@ -63,9 +64,12 @@ def test_tally_and_merge(centre, unit, cuts, wald):
     columns = np.array(
         [status, (centre + deviation) * unit, error * unit, (centre + low) * unit, (centre + high) * unit]
     )
-    total, *others = (tally(each, centre * unit, wald) for each in np.split(columns, cuts, axis=1))
-    for each in others:
-        run(builtin("tally.merge"), argument=each.ctypes.data, out=total, tallied_count=1)
+    if isinstance(cuts, int):
+        chunks = tally(columns, centre * unit, wald, cuts)
+    else:
+        chunks = np.vstack([tally(each, centre * unit, wald, count) for each in np.split(columns, cuts, axis=1)])
+    run(builtin("merge.merge"), argument=chunks.ctypes.data, count=len(chunks), final=1, tallied_count=1)
+    total = chunks[0]
 
     assert total[:STATUS_COUNT].tolist() == np.bincount(status.astype(int)).tolist()
     sums, used, bounded = total[STATUS_COUNT:], np.isfinite(deviation), np.isfinite(high - low)
@@ -91,3 +95,30 @@ def test_tally_and_merge(centre, unit, cuts, wald):
     }
     # Each chunk's mean is rounded at the size of the centre.
     np.testing.assert_allclose(sums[list(exact)], list(exact.values()), rtol=1e-13 + 1e-16 * abs(centre))
+
+
+def test_any_division_of_the_chunks_merges_to_the_same_bits():
+    rng, chunk = np.random.default_rng(6), 32
+    estimates, errors = rng.gamma(2, size=(2, 45 * chunk + 16))
+    chunks = tally(np.array([0 * errors, estimates, errors, errors, errors]), 2.0, True, chunk)
+
+    def merged(rows, first=0, final=0):
+        rows = rows.copy()
+        block = run(
+            builtin("merge.merge"),
+            argument=rows.ctypes.data,
+            count=len(rows),
+            first=first,
+            final=final,
+            tallied_count=1,
+        )
+        return rows[: block["count"]]
+
+    whole = merged(chunks)
+    assert whole[:, 0].tolist() == [32 * chunk, 8 * chunk, 4 * chunk, chunk, 16]
+    assert merged(whole, final=1)[0, STATUS_COUNT + Sum.MEAN] == pytest.approx(estimates.mean(), rel=1e-14)
+    for _ in range(20):
+        starts, total = [0, *np.unique(rng.integers(1, len(chunks), 5)).tolist()], chunks[:0]
+        for start, part in zip(starts, np.split(chunks, starts[1:]), strict=True):
+            total = merged(np.vstack([total, merged(part, start * chunk)]))
+        np.testing.assert_array_equal(total, whole)

@@ -1,6 +1,7 @@
 """Runs a plan over every replicate of a source, on threads."""
 
 import functools
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -15,9 +16,14 @@ from fastmle.models.workspace import padded
 _MOST_REPLICATES = 2**15
 
 
+def replicate_cost(model: Model, n: int) -> float:
+    """In observations of a simple family, with what a replicate costs at any n."""
+    return model.cost(n) + 16
+
+
 def chunk_size(model: Model, n: int, work: float) -> int:
     """The replicates that make about this much work, in observations: a power of two, and whole blocks."""
-    fitting = int(work / (model.cost(n) + 16))
+    fitting = int(work / replicate_cost(model, n))
     return min(_MOST_REPLICATES, max(1 << max(fitting.bit_length() - 1, 0), 1 if model.split(n) else LANES))
 
 
@@ -25,12 +31,23 @@ def in_chunks(task: Callable[[int, int], None], count: int, size: int, workers: 
     """Calls task(first, count). The error of the earliest chunk is the one raised."""
     if count <= size:
         return task(0, count)
-    pool = ThreadPoolExecutor(arguments.workers(workers))
-    try:
-        for future in [pool.submit(task, first, min(size, count - first)) for first in range(0, count, size)]:
-            future.result()
-    finally:
-        pool.shutdown(cancel_futures=True)
+    threads, stopped = arguments.workers(workers), threading.Event()
+
+    def run_share(firsts: range) -> None:
+        for first in firsts:
+            if not stopped.is_set():
+                task(first, min(size, count - first))
+
+    # A thread takes a long run of chunks, so that two seldom wait for the same fresh page of memory.
+    firsts, shares = range(0, count, size), list[range]()
+    while firsts:
+        length = max(1, len(firsts) // (2 * threads))
+        shares, firsts = [*shares, firsts[:length]], firsts[length:]
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            list(pool.map(run_share, shares))
+        finally:
+            stopped.set()
 
 
 def run(
@@ -54,4 +71,4 @@ def run(
 
 @functools.lru_cache(64)
 def _size(plan: plans.Plan, n: int) -> int:
-    return chunk_size(plan.family.model, n, 2**15 if plan.intervals or plan.tests else 2**18)
+    return chunk_size(plan.family.model, n, 2**16 if plan.intervals or plan.tests else 2**18)

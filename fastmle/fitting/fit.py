@@ -70,10 +70,16 @@ def fit(
 
 
 @functools.lru_cache(64)
-def fit_plan(family: Family, kind: Kind, method: str, information: str, start: tuple[float, ...] | None) -> plans.Plan:
+def fit_plan(
+    family: Family, kind: Kind, method: str, information: str, start: tuple[float, ...] | None, whole: bool = False
+) -> plans.Plan:
     method = arguments.choice("method", method, choices.METHODS)
     solver = plans.Solver(method, arguments.choice("information", information, choices.INFORMATIONS), start=start)
-    return plans.Plan(family, kind, solver, tuple(resolve_all(family, family.elements)), detail=True)
+    # A study's kept replicates have whole log-likelihoods. Otherwise a costly part is left until it is asked for.
+    constants = whole or not family.model.constant_is_costly(kind.variant)
+    return plans.Plan(
+        family, kind, solver, tuple(resolve_all(family, family.elements)), detail=True, constants=constants
+    )
 
 
 def _sizes(weights: np.ndarray) -> np.ndarray:

@@ -84,7 +84,14 @@ class Fit:
     @property
     def loglik(self) -> Any:
         """With all its constants, and without any prior."""
-        return self._shaped(self._detail(DETAIL_LOGLIK).copy())
+        return self._shaped(self._logliks.copy())
+
+    @functools.cached_property
+    def _logliks(self) -> np.ndarray:
+        if self.plan.constants:
+            return self._detail(DETAIL_LOGLIK)
+        columns = batches.run(self.plan._replace(constants=True), self.source, self.columns.shape[1], self._workers)
+        return np.where(np.isnan(self._detail(DETAIL_LOGLIK)), np.nan, columns[self.plan.detail_column + DETAIL_LOGLIK])
 
     @property
     def aic(self) -> Any:
@@ -226,7 +233,7 @@ class Fit:
         if inside.any():
             nulls = tuple(((0, value),) for value in grid.ravel()[inside].tolist())
             falls[:, inside] = self._statistics([found], nulls, "lr").T / 2
-        heights = (self._detail(DETAIL_LOGLIK)[:, None] - falls).reshape(self.shape + grid.shape)
+        heights = (self._logliks[:, None] - falls).reshape(self.shape + grid.shape)
         return heights if heights.ndim else float(heights)
 
     def bias_corrected(self) -> dict[str, Any]:

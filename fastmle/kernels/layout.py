@@ -27,6 +27,9 @@ INTEGERS = (
     "first",  # index of the job's first replicate
     "count",  # replicates in the job
     "done",  # replicates of the job before this block
+    "chunk",  # replicates that are tallied together
+    "span_count",
+    "final",  # no more sums will follow
     "stride",  # length of an output column
     "key0",  # the cell's 256-bit stream key
     "key1",
@@ -38,6 +41,7 @@ INTEGERS = (
     "spare_starts",  # further ones, for replicates that still lack a maximum
     "first_free",  # for `direct.solve`: the one or two parameters to estimate
     "last_free",
+    "closed_form",  # the first start is likely to be the estimate
     "scanned",  # 1 + the location parameter whose likelihood may have a root near any observation, or 0
     "scan_start",  # the start whose other parameters go with each observation
     "unbounded",  # the likelihood has poles, so the highest interior maximum is wanted
@@ -62,11 +66,14 @@ INTEGERS = (
 FLOATS = ("tolerance", "wald_z", "radius")
 
 # Addresses of kernels. Optional ones are 0 when absent.
-FUNCTIONS = (
+_SAMPLING = (
     "noise",  # (law): fill plane x with the law's raw variates
     "shape_noise",  # (law): turn them into data
     "censoring_noise",
     "shape_censoring_noise",
+)
+FUNCTIONS = (
+    *_SAMPLING,
     "prepare",  # summarise the data; set total and events; optionally floor and ceiling
     "start",  # (index): set theta
     "evaluate",  # at theta: loglik, and in local coordinates gradient and hessian (lower triangle); unit
@@ -85,6 +92,8 @@ FUNCTIONS = (
     "solve",
     "solve_safely",
     "march",
+    "tally",
+    "merge",
     "target",  # at theta, the value and local derivatives of a derived target
     "standardise",  # at theta: the parameters that integrands are evaluated at
     "log_mass",  # the log-density of the integration variable at node
@@ -125,6 +134,7 @@ INTEGER_ARRAYS = (
     "null_targets",  # by test: its targets as given, then as they are held; `nulls` has their values
     "restricted_targets",
     "tallied",
+    "spans",  # by span: the values of SPAN_FIELDS
 )
 
 # Planes are `rows` vectors long; `streams` is 4 vectors of generator state.
@@ -174,6 +184,7 @@ VECTOR_NUMBERS = (
     "restriction_weight",
     "restriction_unit",
     "restriction_goal",
+    "settled",  # where `direct.solve` stopped
     "centre",
     "centre_unit",
     "centre_bend",
@@ -305,4 +316,10 @@ STATUS_COLUMN, TARGET_COLUMN = 0, 1
 DETAIL_LOGLIK, DETAIL_ITERATIONS, DETAIL_TOTAL, DETAIL_VECTORS = range(4)
 
 NUMBERS = SCALAR_NUMBERS + VECTOR_NUMBERS + CLIMB_NUMBERS + MATRIX_NUMBERS + SIZED_NUMBERS
-FIELDS = INTEGERS + FLOATS + FUNCTIONS + FLOAT_ARRAYS + INTEGER_ARRAYS + PLANES + BIT_VECTORS + NUMBERS
+# What differs between cells of one model and n. It leads the block, so that a kernel can switch cells by one copy.
+SPAN_FIELDS = ("key0", "key1", "key2", "key3", "first", "count", "truths", "law", "censoring_law", *_SAMPLING)
+FIELDS = tuple(
+    dict.fromkeys(
+        SPAN_FIELDS + INTEGERS + FLOATS + FUNCTIONS + FLOAT_ARRAYS + INTEGER_ARRAYS + PLANES + BIT_VECTORS + NUMBERS
+    )
+)

@@ -1,7 +1,10 @@
 """A job is a list of stages, run on one block after another."""
 
 from fastmle.kernels.jit import Block, Number, inline, kernel
-from fastmle.kernels.memory import call, number, read, width, write
+from fastmle.kernels.layout import SPAN_FIELDS, STATUS_COUNT, Sum
+from fastmle.kernels.memory import as_integers, call, number, read, width, write
+
+_SPAN_WIDTH, _COUNT, _ROW_WIDTH = len(SPAN_FIELDS), SPAN_FIELDS.index("count"), len(Sum)
 
 
 @kernel
@@ -12,6 +15,31 @@ def run(b: Block, _: int) -> None:
             if b.cancelled[0]:
                 return
             call(b.stages[stage], b, 0)
+
+
+@kernel
+def run_spans(b: Block, destination: int) -> None:
+    """Runs and tallies one chunk after another, so that its columns stay in the cache.
+
+    Each span has room for a row of sums a chunk. They are merged, and its count in `spans` becomes the rows left.
+    """
+    for span in range(b.span_count):
+        for slot in range(_SPAN_WIDTH):
+            as_integers(b)[slot] = b.spans[span * _SPAN_WIDTH + slot]
+        first, end, chunks, size = b.first, b.first + b.count, 0, 8 * sums_width(b)
+        while b.first < end and not b.cancelled[0]:
+            b.count = min(b.chunk, end - b.first)
+            run(b, 0)
+            call(b.tally, b, destination + chunks * size)
+            b.first, chunks = b.first + b.count, chunks + 1
+        b.first, b.count = first, chunks
+        call(b.merge, b, destination)
+        b.spans[span * _SPAN_WIDTH + _COUNT], destination = b.count, destination + chunks * size
+
+
+@inline
+def sums_width(b: Block) -> int:
+    return STATUS_COUNT + b.tallied_count * _ROW_WIDTH
 
 
 @inline

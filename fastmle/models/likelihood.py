@@ -134,6 +134,10 @@ class Likelihood:
         total = code("b.loglik[0]") + self._total(self._laws.__getitem__, part=1)
         return generated(module(self._writer().lines([("b.loglik[0]", total)])))
 
+    @property
+    def constant_passes_over_data(self) -> bool:
+        return any(each.row for each in walk(substitute([self._total(self._laws.__getitem__, part=1)], self._names)))
+
     @functools.cached_property
     def outer_product(self) -> Kernel:
         def entry(subset: str, i: int, j: int) -> Node:

@@ -135,6 +135,10 @@ class Model(abc.ABC):
         """`constant`, if `evaluate` leaves terms out."""
         return {}
 
+    def constant_is_costly(self, variant: Variant) -> bool:
+        """Whether those terms take longer than the rest of a fit, as a Poisson sample's log-factorials do."""
+        return False
+
     @abc.abstractmethod
     def information(self) -> Fields:
         """`information`, which must also set `unit`, and be proportional to `total`."""

@@ -50,6 +50,7 @@ class Plan(NamedTuple):
     tests: tuple[Null, ...] = ()
     score_tests: bool = False
     detail: bool = False
+    constants: bool = True  # whether the detail's log-likelihood has the terms that hold no parameter
 
     @property
     def interval_column(self) -> int:
@@ -98,7 +99,7 @@ def build(plan: Plan, spare_columns: int = 0, *more: Fields) -> Program:
         parts.append({"report_derived": builtin("estimate.report_derived")})
     if plan.detail:
         stages.append(builtin("estimate.detail"))
-        parts += [model.constant(variant), {"detail_column": plan.detail_column}]
+        parts += [model.constant(variant) if plan.constants else {}, {"detail_column": plan.detail_column}]
     if profiled:
         stages.append(builtin("restriction.remember"))
         parts.append({"restrict": builtin("restriction.restrict")})

@@ -1,5 +1,6 @@
 """The model of an independent sample from a scalar law, derived from its declaration."""
 
+import ctypes
 import functools
 import math
 from collections.abc import Iterator
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from fastmle.codegen import native
 from fastmle.codegen.differentiate import local_slope
 from fastmle.codegen.evaluate import Evaluator
 from fastmle.codegen.graph import Node, const, substitute, walk
@@ -22,6 +24,7 @@ from fastmle.models.roles import Roles
 from fastmle.models.samplers import ScalarSamplers
 
 MAX_COUNT = 1e10
+_SCREEN, _Request = builtin("screen.screen"), ctypes.c_double * 4
 
 
 class ScalarModel(Model):
@@ -73,6 +76,10 @@ class ScalarModel(Model):
     def least_n(self, fixed: np.ndarray) -> int:
         return max(super().least_n(fixed), self.declaration.least_n if np.isnan(fixed).all() else 1)
 
+    def cost(self, n: int) -> float:
+        """A likelihood that needs several starts also tends to need more passes from each."""
+        return n if self.declaration.has_mle else 4 * max(1, len(self.declaration.starts)) ** 2 * (n + 8)
+
     @functools.cached_property
     def _closed_edges(self) -> list[bool]:
         support = self.declaration.support
@@ -107,17 +114,21 @@ class ScalarModel(Model):
         low, high = self._cached_range(fixed.tobytes())
         support = self.declaration.support
         high = min(high, self._largest_count)
-        within = low <= samples.item(samples.argmin()) and samples.item(samples.argmax()) <= high  # NaN fails both
-        if within and not (support.discrete and (samples != np.floor(samples)).any()):
+        samples, request = np.ascontiguousarray(samples, float), _Request(samples.size, low, high, support.discrete)
+        native.entry(_SCREEN, False)(request, native.address_of(samples))
+        if request[0] >= 0:
             return None
-        allowed = (samples >= low) & (samples <= high) & ((samples == np.floor(samples)) | (not support.discrete))
         known = [
             f" with {name} = {value:g}"
             for name, value in zip(self.parameters, fixed, strict=True)
             if name in (support.low, support.high) and not math.isnan(value)
         ]
         limit = f", but only up to {MAX_COUNT:g}, where log-factorials lose their digits" * bool(high == MAX_COUNT)
-        return int(allowed.argmin()), f"{support}{''.join(known)}{limit}"
+        return int(self._allowed(samples, low, high).argmin()), f"{support}{''.join(known)}{limit}"
+
+    def _allowed(self, x: np.ndarray, low: float, high: float) -> np.ndarray:
+        within = (x >= low) & (x <= high)
+        return within & (x == np.floor(x)) if self.declaration.support.discrete else within
 
     def _likelihood(self, variant: Variant) -> Likelihood:
         kind = variant.weighted, variant.censored
@@ -140,12 +151,18 @@ class ScalarModel(Model):
             fields["scan_start"] = 0 if known_scale else fields["starts"] - 1
         regular = all(self.coordinates[j].traits in (0, Trait.EDGE_IS_LAW) for j in free)
         alone = fields["starts"] == 1 and not (unbounded or fields.get("scanned"))
-        if alone and regular and len(free) <= 2 and (self.declaration.has_mle or not variant.split):
-            fields |= {"first_free": free[0], "last_free": free[-1]}
+        exact = self.declaration.has_mle and not variant.censored
+        # In a long sample the passes are all the cost, and a second try would double them.
+        if alone and regular and len(free) <= 2 and (exact or not variant.split):
+            fields |= {"first_free": free[0], "last_free": free[-1], "closed_form": int(exact)}
         return fields
 
     def constant(self, variant: Variant) -> Fields:
         return {"constant": self._likelihood(variant).constant}
+
+    def constant_is_costly(self, variant: Variant) -> bool:
+        likelihood = self._likelihood(variant)
+        return likelihood.constant_passes_over_data and not likelihood.passes_over_data
 
     def outer_product(self, variant: Variant) -> Fields:
         return {"outer_product": self._likelihood(variant).outer_product}
@@ -191,8 +208,7 @@ class ScalarModel(Model):
         return Evaluator(*split_logs([self.declaration.density], positive=False))
 
     def log_density(self, x: np.ndarray, point: np.ndarray) -> np.ndarray:
-        low, high = self.data_range(point)
-        allowed = (x >= low) & (x <= high) & ((x == np.floor(x)) | (not self.declaration.support.discrete))
+        allowed = self._allowed(x, *self.data_range(point))
         density = self._density({**self.declaration.values(point), X.value: x})[0]
         return np.where(allowed, density, np.where(np.isnan(x), np.nan, -np.inf))
 

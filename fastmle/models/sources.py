@@ -120,12 +120,17 @@ def _set_sampler(workspace: Workspace, sampler: Sampler, noise: str, law_field: 
     workspace[noise], workspace[f"shape_{noise}"], workspace[law_field] = sampler.noise, sampler.shape_noise, law
 
 
+def generated_batch(model: Model, n: int) -> int:
+    """The replicates that a generator makes in one call."""
+    return 1 << max(0, (_GENERATED_VALUES // model.size(n)).bit_length() - 1)
+
+
 class Generated(Source):
     """A function is always asked for the same whole batches, so that a replicate depends on its index alone."""
 
     def __init__(self, family: Family, n: int, key: bytes, function: Callable[..., Any]) -> None:
         self.family, self.n, self.key, self.function = family, n, key, function
-        self._batch = 1 << max(0, (_GENERATED_VALUES // family.model.size(n)).bit_length() - 1)
+        self._batch = generated_batch(family.model, n)
         self.kind = self._generate(0).kind
 
     def __getstate__(self) -> dict[str, Any]:

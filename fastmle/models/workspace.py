@@ -1,6 +1,5 @@
 """A program says what a job computes; a workspace is the memory in which one thread runs it."""
 
-import ctypes
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -8,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmle.codegen import native
-from fastmle.codegen.native import Kernel, builtin
+from fastmle.codegen.native import Kernel, address_of, builtin
 from fastmle.kernels import layout
 from fastmle.kernels.layout import LANES
 from fastmle.models.family import Family
@@ -22,13 +21,6 @@ _KEPT_BYTES = 2**25  # a larger workspace is freed after use, unless its program
 
 def padded(count: int) -> int:
     return -(-count // LANES) * LANES
-
-
-def address_of(array: np.ndarray) -> int:
-    """Through the buffer where it can be, which takes a third of the time."""
-    if array.flags.writeable and array.size and array.flags.c_contiguous:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
-    return array.ctypes.data
 
 
 def aligned(size: int) -> np.ndarray:
@@ -78,7 +70,7 @@ class Program:
         return workspace
 
     def release(self, workspace: "Workspace") -> None:
-        if self.busy or workspace.bytes < _KEPT_BYTES:
+        if self.busy or workspace.memory < _KEPT_BYTES:
             self._idle.append(workspace)
 
 
@@ -153,7 +145,7 @@ class Workspace:
         self["size"], self["rows"] = size, rows
 
     @property
-    def bytes(self) -> int:
+    def memory(self) -> int:
         return self._planes.nbytes + self._numbers.nbytes + self._out.nbytes
 
     def entry(self, kernel: Kernel) -> Callable[[int, int], Any]:
@@ -164,17 +156,24 @@ class Workspace:
 
     def columns(self, count: int) -> np.ndarray:
         """Reusable space for the output of `count` replicates."""
-        if self._out.shape[1] < count:
-            # The odd vector keeps columns from sharing cache sets.
-            stride = padded(count) | LANES
+        if self._out.shape[1] < count + LANES:
+            # A tally pads a short chunk to a whole vector. An odd number of vectors spreads the columns' cache sets.
+            stride = (padded(count) + LANES) | LANES
             self._out = aligned(self._columns * stride).reshape(self._columns, stride)
         return self._out
 
     def run(self, count: int, out: np.ndarray, at: int = 0) -> None:
         """Writes `count` replicates' columns into out[:, at:], which must have room for a whole last block."""
-        words = self.words
-        words[_COUNT], words[_OUT], words[_STRIDE] = count, address_of(out) + 8 * at, out.shape[1]
+        self.words[_COUNT] = count
+        self.write_to(out, at)
         self._run(self._address, 0)
+
+    def write_to(self, out: np.ndarray, at: int = 0) -> None:
+        self.words[_OUT], self.words[_STRIDE] = address_of(out) + 8 * at, out.shape[1]
+
+    def span_settings(self) -> tuple[bytes, object]:
+        """The present values of `layout.SPAN_FIELDS`, and what must be kept for their addresses to stay valid."""
+        return self.words[: len(layout.SPAN_FIELDS)].tobytes(), self._held.copy()
 
 
 _COUNT, _OUT, _STRIDE = (SLOTS[name] for name in ("count", "out", "stride"))

@@ -3,15 +3,19 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator
+from dataclasses import astuple
 from typing import Any
 
 import numpy as np
 
 from fastmle.codegen.native import remove_drafts
+from fastmle.kernels.layout import STATUS_COUNT
+from fastmle.models.distribution import Distribution
 from fastmle.models.sources import Generated
 from fastmle.study import container
+from fastmle.study.cells import Frozen, Generator
 from fastmle.study.design import Design
-from fastmle.study.fingerprints import build, fingerprint
+from fastmle.study.fingerprints import fingerprint
 from fastmle.study.ledger import Entry, Ledger
 
 _SECONDS = 1.0
@@ -86,50 +90,61 @@ class Checkpoint:
 
 
 def _entry(design: Design, at: int, cell: dict[str, Any]) -> Entry:
-    done, total, tail = cell["done"], cell["total"], cell["tail"]
-    container.require(type(done) is int and done >= 0, "a count")
-    extra, shape = done % design.chunk_size(at), (design.places[at][0].job.width,)
-    for sums, count in ((total, done - extra), (tail, extra)):
-        container.require(sums.shape == shape if count else sums is None, "the size of a tally")
+    done, sums = cell["done"], cell["sums"]
+    container.require(type(done) is int and (done > 0) == (sums is not None), "a count")
+    if sums is None:
+        return Entry()
+    container.require(sums.shape[1:] == (design.places[at][0].job.width,), "the size of a tally")
+    sizes = sums[:, :STATUS_COUNT].sum(axis=1)
+    container.require(sizes.sum() == done and sizes.min() > 0, "a count")
+    if done == design.reps or done % design.chunk_sizes[at] == 0:
+        return Entry(done, sums)
     # A longer study does the last part of a chunk again, as a whole one.
-    return Entry(done, total, tail) if done == design.reps else Entry(done - extra, total)
+    return Entry(done - int(sizes[-1]), sums[:-1]) if len(sums) > 1 else Entry()
 
 
 def _identity(design: Design) -> dict[str, str]:
-    """A hash of each thing that the figures depend on, but for `reps`."""
-    options, jobs = design.options, [group.job for group in design.groups]
-    targets = [
-        [(each.label, each.index, each.node and each.node.digest, each.probability) for each in job.targets]
-        for job in jobs
-    ]
+    """A hash of each thing that the figures depend on, but for `reps`. None holds fastmle's own code or classes."""
+    options, layouts = design.options, [group.job.layout for group in design.groups]
+
+    def rows(own: bool) -> list[Any]:
+        return [[tuple(row) for row in each.rows if (row.estimator == "mle") == own] for each in layouts]
+
     parts = {
-        "the version of fastmle": build(),
         "rng": design.seed,
-        "truth": [cell.truth for cell in design.cells],
+        "truth": [_law(cell.truth) for cell in design.cells],
         "the data generated": [_first_values(design, group.cells[0]) for group in design.groups],
         "n": [cell.n for cell in design.cells],
-        "model": [cell.model for cell in design.cells],
-        "targets": targets,
-        "intervals": [([row for row in job.rows if row.estimator == "mle"], job.bootstrap) for job in jobs],
+        "model": [cell.model.fingerprint for cell in design.cells],
+        "targets": [
+            [(target.label, target.node and target.node.digest, target.probability) for target in each.targets]
+            for each in layouts
+        ],
+        "intervals": [rows(True), [each.bootstrap and astuple(each.bootstrap) for each in layouts]],
         "estimators": [
-            ([row for row in job.rows if row.estimator != "mle"], job.row_targets if options.estimators else None)
-            for job in jobs
-        ]
-        + [each if isinstance(each, str) else each[1] for each in options.estimators.values()],
-        "tests": [(job.test_rows, job.plan.tests) for job in jobs],
+            rows(False),
+            [each.row_targets for each in layouts if options.estimators],
+            [each if isinstance(each, str) else each[1] for each in options.estimators.values()],
+        ],
+        "tests": [(list(map(tuple, each.test_rows)), each.plan.tests) for each in layouts],
         "confidence_level": options.confidence_level,
         "information": options.information,
-        "censoring": design.censoring,
+        "censoring": _law(design.censoring),
         "keep": options.keep,
     }
     return {name: fingerprint(value) for name, value in parts.items()}
 
 
+def _law(given: Any) -> Any:
+    if isinstance(given, Distribution):
+        return given.family.fingerprint, given.point
+    return vars(given) if isinstance(given, Generator) else given.law if isinstance(given, Frozen) else given
+
+
 def _first_values(design: Design, cell: int) -> Any:
-    """A generator may read what no hash of its code sees, such as a file. Another processor's rounding is dropped."""
+    """These show a change in a sampler, or in a file that a generator reads. A processor's rounding is dropped."""
     source = design.source(cell)
-    if not isinstance(source, Generated):
-        return None
-    samples = source.take(0, max(1, 1024 // source.n))
-    mantissas, exponents = np.frexp(samples.values[:, :1024])
+    count = 1024 if isinstance(source, Generated) else 4
+    samples = source.take(0, max(1, count // source.n))
+    mantissas, exponents = np.frexp(samples.values[:, :count])
     return mantissas.astype(np.float32), exponents, samples.censored

@@ -1,11 +1,14 @@
 """A study made ready to run: its cells, their true values, and the job that serves each."""
 
+import functools
+import math
 import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmle.fitting.batches import replicate_cost
 from fastmle.fitting.inference import FitWarning
 from fastmle.models import arguments
 from fastmle.models.distribution import Distribution
@@ -15,7 +18,8 @@ from fastmle.models.samplers import constant_sampler
 from fastmle.models.scalar import ScalarModel
 from fastmle.models.sources import Draws, Generated, Source
 from fastmle.study.cells import Cell, Generator, read_truth
-from fastmle.study.job import Chunk, Job, Options
+from fastmle.study.job import Job, Span
+from fastmle.study.rows import Layout, Options
 from fastmle.study.truths import Censoring, true_values
 
 _MOST_DISTORTION = 0.05
@@ -115,32 +119,31 @@ class Design:
             members.setdefault((cell.model, cell.model.model.split(cell.n), origin), []).append(at)
         self.groups = [self._group(indices) for indices in members.values()]
         self.places = {cell: (group, row) for group in self.groups for row, cell in enumerate(group.cells)}
+        sizes = functools.cache(lambda job, n: (job.chunk_size(n), math.ceil(replicate_cost(job.program.model, n))))
+        # By cell: the replicates in a chunk, and the work of one.
+        self.chunk_sizes, self.costs = zip(
+            *(sizes(self.places[at][0].job, cell.n) for at, cell in enumerate(cells)), strict=True
+        )
 
     def _group(self, indices: list[int]) -> Group:
         cells = [self.cells[at] for at in indices]
         first, model = self.source(indices[0]), cells[0].model
         point = cells[0].truth.point if cells[0].well_specified else model.fixed_point  # type: ignore[union-attr]
-        job = Job(model, first.kind, self.options, first, point)
-        values, errors = true_values(cells, job.targets, self.censoring)
-        criticals = np.broadcast_to(job.test_criticals, (len(cells), len(job.test_criticals)))
-        return Group(
-            job, indices, np.hstack([values[:, job.row_targets], criticals]).copy(), errors[:, job.row_targets]
-        )
+        job = Job(layout := Layout(model, self.options, first, point))
+        values, errors = (each[:, layout.row_targets] for each in true_values(cells, layout.targets, self.censoring))
+        criticals = np.broadcast_to(layout.test_criticals, (len(cells), len(layout.test_criticals)))
+        return Group(job, indices, np.hstack([values, criticals]).copy(), errors)
 
     def source(self, cell: int) -> Source:
         return next(sources([self.cells[cell]], self.seed, self.censoring))
 
-    def chunk_size(self, cell: int) -> int:
-        return self.places[cell][0].job.chunk_size(self.cells[cell])
-
-    def chunks(self, done: Sequence[int]) -> Iterator[tuple[Job, Chunk]]:
-        """In order, from the replicates that each cell has done, which make whole chunks."""
+    def remainders(self, done: Sequence[int]) -> Iterator[tuple[Job, Span]]:
+        """What each cell lacks, in order, given the replicates that it has done."""
         wanted = [at for at in range(len(self.cells)) if done[at] < self.reps]
         for at, source in zip(
             wanted, sources([self.cells[at] for at in wanted], self.seed, self.censoring), strict=True
         ):
-            (group, row), cell, size = self.places[at], self.cells[at], self.chunk_size(at)
-            bootstrap = group.job.bootstrap
-            key = cell.key(self.seed, f"bootstrap {bootstrap.seed}") if bootstrap else b""
-            for first in range(done[at], self.reps, size):
-                yield group.job, Chunk(at, first, min(size, self.reps - first), source, group.truths[row], key)
+            (job, _, truths, _), row = self.places[at]
+            bootstrap = job.layout.bootstrap
+            key = self.cells[at].key(self.seed, f"bootstrap {bootstrap.seed}") if bootstrap else b""
+            yield job, Span(at, done[at], self.reps - done[at], self.chunk_sizes[at], source, truths[row], key)

@@ -1,23 +1,22 @@
-"""A study's running totals. Chunks are added in order, so the bits do not depend on who computed them."""
+"""A study's running totals. Chunks merge in a fixed tree, so the bits do not depend on who computed them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
 from fastmle.study.design import Design
-from fastmle.study.job import Chunk
+from fastmle.study.job import Span
 
 
 class Entry(NamedTuple):
-    """A cell's progress. `total` covers whole chunks only, so that a longer run can go on from it."""
+    """A cell's progress. Its sums have a row for each finished subtree, so that a longer run can go on from them."""
 
     done: int = 0
-    total: np.ndarray | None = None
-    tail: np.ndarray | None = None
+    sums: np.ndarray | None = None
 
 
 class Ledger:
-    """An entry is replaced in one step, so an interrupt cannot leave a total and its count apart."""
+    """An entry is replaced in one step, so an interrupt cannot leave sums and their count apart."""
 
     def __init__(self, design: Design) -> None:
         self._design = design
@@ -25,27 +24,23 @@ class Ledger:
         self.entries = [Entry()] * len(design.cells)
         self.kept: dict[int, np.ndarray] = {}
 
-    def add(self, chunk: Chunk, sums: np.ndarray, kept: np.ndarray | None) -> None:
-        cell, done = chunk.cell, chunk.first + chunk.count
+    def add(self, span: Span, sums: np.ndarray, kept: np.ndarray | None) -> None:
+        cell, earlier = span.cell, self.entries[span.cell].sums
         if kept is not None:
-            self.keep(cell, chunk.first, kept)
-        if chunk.count < self._design.chunk_size(cell):
-            self.entries[cell] = Entry(done, self.entries[cell].total, sums)
-        else:
-            self.entries[cell] = Entry(done, self._sum(cell, sums))
+            self.keep(cell, span.first, kept)
+        if earlier is not None:
+            sums = self._merged(cell, np.concatenate([earlier, sums]), False)
+        self.entries[cell] = Entry(span.first + span.size, sums)
 
     def keep(self, cell: int, first: int, columns: np.ndarray) -> None:
         if cell not in self.kept:
             self.kept[cell] = np.empty((len(columns), self._design.reps))
         self.kept[cell][:, first : first + columns.shape[1]] = columns
 
-    def _sum(self, cell: int, sums: np.ndarray) -> np.ndarray:
-        if (total := self.entries[cell].total) is None:
-            return sums
-        total = total.copy()
-        self._mergers[self._design.places[cell][0].job](total, sums.copy())
-        return total
+    def sums(self, cell: int) -> np.ndarray:
+        rows = self.entries[cell].sums
+        assert rows is not None
+        return (rows if len(rows) == 1 else self._merged(cell, rows.copy(), True))[0]
 
-    def sums(self, cell: int) -> np.ndarray | None:
-        _, total, tail = self.entries[cell]
-        return total if tail is None else self._sum(cell, tail)
+    def _merged(self, cell: int, sums: np.ndarray, final: bool) -> np.ndarray:
+        return self._mergers[self._design.places[cell][0].job](sums, final)

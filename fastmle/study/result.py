@@ -32,7 +32,7 @@ class Study:
 
     def __init__(self, design: Design, tallies: Sequence[Tallies], kept: Mapping[int, np.ndarray]) -> None:
         self._cells, self._censoring, self._tallies, self._kept = design.cells, design.censoring, tallies, kept
-        self._targets = {group.job.family: given_targets(group.job, design.options) for group in design.groups}
+        self._targets = {job.layout.family: given_targets(job.layout) for job, *_ in design.groups}
         self.reps, self.seed = design.reps, design.seed
         self.confidence_level, self.information = design.options.confidence_level, design.options.information
 
@@ -118,7 +118,7 @@ class Study:
         family, source = self._origin(cell)
         if not self._kept:
             raise ValueError("the replicates were not kept; run the study again with keep=True and rng=study.seed")
-        plan = fit_plan(family, source.kind, "newton", self.information, None)
+        plan = fit_plan(family, source.kind, "newton", self.information, None, whole=True)
         return Fit(plan, source, self._kept_columns(int(cell), family), (self.reps,))
 
     def regenerate(self, cell: int, count: int) -> Fit:

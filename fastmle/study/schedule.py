@@ -1,4 +1,4 @@
-"""Hands chunks to a pool, a bounded number at a time, and takes their results in order."""
+"""Hands tasks to a pool, a bounded number at a time, and takes their results in order."""
 
 import collections
 import warnings
@@ -9,9 +9,10 @@ from typing import Any, Protocol
 from fastmle.models import arguments
 from fastmle.study.design import Design
 from fastmle.study.ledger import Ledger
-from fastmle.study.tasks import Outcome, Task, run_task, take, work
+from fastmle.study.tasks import Backlog, Outcome, Task, run_task
 
 _TASKS_A_WORKER = 3
+_SHORTEST_SHARE = 1 / 64  # of a full task
 
 
 class Pool(Protocol):
@@ -66,8 +67,7 @@ def run(design: Design, ledger: Ledger, executor: Any, workers: int | None, repo
 
 def _run(design: Design, ledger: Ledger, pool: Pool, report: Callable[[int], None]) -> None:
     counts = [each.done for each in ledger.entries]
-    chunks, done = design.chunks(counts), sum(counts)
-    left = sum(work(design.reps - count, cell.n) for cell, count in zip(design.cells, counts, strict=True))
+    backlog, done = Backlog(design, counts), sum(counts)
     pending: collections.deque[tuple[Task, int, Callable[[], Outcome]]] = collections.deque()
     speed, total = 0.0, design.reps * len(counts)
     try:
@@ -75,16 +75,16 @@ def _run(design: Design, ledger: Ledger, pool: Pool, report: Callable[[int], Non
             report(done)
         while done < total:
             # Tasks grow with the measured speed, and shrink at the end so that workers finish together.
-            while left and len(pending) < _TASKS_A_WORKER * (size := pool.size):
-                task, taken = take(chunks, min(speed * pool.task_seconds, left / (2 * size)))
+            while backlog.work and len(pending) < (size := pool.size) * (_TASKS_A_WORKER if speed else 1):
+                longest = speed * pool.task_seconds
+                task, taken = backlog.take(min(longest, max(backlog.work / (2 * size), longest * _SHORTEST_SHARE)))
                 pending.append((task, taken, pool.submit(task)))
-                left -= taken
             task, taken, wait = pending.popleft()
             results, seconds = wait()
             speed = taken / seconds
-            for (_, chunk), result in zip(task, results, strict=True):
-                ledger.add(chunk, *result)
-                done += chunk.count
+            for (_, span), result in zip(task, results, strict=True):
+                ledger.add(span, *result)
+                done += span.size
             report(done)
     finally:
         pool.close(finished=done == total)

@@ -10,10 +10,10 @@ from fastmle.models import arguments, choices
 from fastmle.study import schedule
 from fastmle.study.cells import Cell, read_cells
 from fastmle.study.design import Design, read_censoring
-from fastmle.study.job import Options
 from fastmle.study.ledger import Ledger
 from fastmle.study.progress import reporter
 from fastmle.study.result import Study
+from fastmle.study.rows import Options
 from fastmle.study.summary import Tallies
 
 if TYPE_CHECKING:
@@ -90,7 +90,14 @@ def simulate(
 
         schedule.run(design, ledger, executor, workers, on_progress)
     tallies = [
-        Tallies(indices, job.rows, job.test_rows, np.array([ledger.sums(at) for at in indices]), truths, errors)
+        Tallies(
+            indices,
+            job.layout.rows,
+            job.layout.test_rows,
+            np.array([ledger.sums(at) for at in indices]),
+            truths,
+            errors,
+        )
         for job, indices, truths, errors in design.groups
     ]
     return Study(design, tallies, ledger.kept)

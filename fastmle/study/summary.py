@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmle.kernels.layout import STATUS_COUNT, Status, Sum
-from fastmle.study.job import Row
+from fastmle.study.rows import Row
 
 Record = dict[str, Any]
 _COUNTS = ("interval_failed", "unbounded")
