@@ -1,8 +1,11 @@
 """Kernels that the structured Gaussian models share. They walk a sample in order, in either layout."""
 
 import math
+from typing import Any
 
-from fastmle.kernels.jit import Block, Mask, Number, inline, kernel
+from numba.extending import intrinsic
+
+from fastmle.kernels.jit import Block, Mask, Number, Pointer, inline, kernel
 from fastmle.kernels.lanes import where
 from fastmle.kernels.layout import LAW_PARAMETERS
 from fastmle.kernels.maximise import maximise
@@ -10,6 +13,20 @@ from fastmle.kernels.memory import as_floats, number, read, width, write
 from fastmle.kernels.newton import NO_MLE
 
 LOG_TWO_PI = math.log(2 * math.pi)
+
+
+@intrinsic
+def _as_numbers(typing: Any, block: Any, plane: Any) -> Any:
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        return builder.bitcast(values[1], context.get_value_type(call.return_type))
+
+    return block.fields["theta"](block, plane), generate
+
+
+@inline
+def data(b: Block) -> Pointer:
+    """The sample's values, in order."""
+    return _as_numbers(b, b.x)
 
 
 @inline

@@ -116,5 +116,5 @@ def information(b: Block, for_scores: int) -> None:
     for j in range(p, mean):
         exact |= fabs(b.theta[j]) >= bound(b)
     if b.evaluate and is_free(b, mean) and any_lane(exact):
-        orthogonalise(b)
+        orthogonalise(b, True)
         b.fisher[mean * k + mean] = where(exact, region(b, GRAM)[(q + 2) * (q + 2) - 1], b.fisher[mean * k + mean])

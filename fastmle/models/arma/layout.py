@@ -5,7 +5,9 @@ from enum import IntEnum
 
 import numpy as np
 
-TILE = 128  # time steps filtered at once, so that the scratch space does not grow with n
+from fastmle.kernels.layout import LANES
+
+TILE = 512  # values filtered at once, over all lanes: few enough to stay in the cache, and over p steps of each lane
 BUFFERS = 5  # for each stream
 MOST_GRID_POINTS = 64
 PEAKS, ENDS = 3, 2  # of the scan, that are climbed
@@ -30,7 +32,7 @@ class Region(IntEnum):
     SERIES = 15
 
 
-def scratch(p: int, q: int) -> tuple[np.ndarray, int]:
+def scratch(p: int, q: int, split: bool) -> tuple[np.ndarray, int]:
     """The constants, and the length of `statistics`."""
     m, streams = p + q, q + 2
     lengths = {
@@ -47,7 +49,7 @@ def scratch(p: int, q: int) -> tuple[np.ndarray, int]:
         Region.GRADIENT: m,
         Region.JACOBIAN: m * m,
         Region.WORK: 5 * m * m + m + 1,
-        Region.SERIES: streams * BUFFERS * (TILE + m + q + 1),
+        Region.SERIES: streams * BUFFERS * (TILE // (1 if split else LANES) + m + q + 1),
     }
     *starts, end = itertools.accumulate((lengths[each] for each in Region), initial=1)
     return np.array([p, q, *starts], float), end

@@ -11,7 +11,7 @@ from fastmle.kernels.jit import Block, Pointer, inline, kernel
 from fastmle.kernels.linalg import fill
 from fastmle.kernels.maths import log
 from fastmle.kernels.memory import number, offset
-from fastmle.models.arma.layout import TILE
+from fastmle.models.arma.filters import divide, product, tile
 from fastmle.models.arma.polynomials import (
     AR,
     FIRST,
@@ -34,9 +34,8 @@ from fastmle.models.arma.streams import (
     RESIDUAL_BEND,
     RESIDUAL_SLOPE,
     add_gram,
-    divide,
+    first_alive,
     orthogonalise,
-    product,
     series,
     set_latent,
     set_residuals,
@@ -69,20 +68,20 @@ def _slope(b: Block, stream: int, coefficient: int, sign: float) -> Pointer:
 
 
 @kernel
-def _add_tile(b: Block, sign: float, first: int, count: int) -> None:
+def _add_tile(b: Block, sign: float, alive: int, first: int, count: int) -> None:
     """Adds to FIRST, and to SECOND half the second derivatives of the first q + 1 streams' squares.
 
     A negative sign asks for the reversed filter's terms.
     """
     p, q = orders(b)
     m, second = p + q, region(b, SECOND)
-    for stream in range(stream_count(b)):
+    for stream in range(alive, stream_count(b)):
         residuals, slopes = series(b, stream, RESIDUAL), series(b, stream, RESIDUAL_SLOPE)
         set_latent(b, stream, first, count)
         set_residuals(b, stream, region(b, AR if sign > 0.0 else MIRROR), count)
         if q:
             divide(b, residuals, -1.0, slopes, first, count)
-        for other in range(q if stream > q else 0, min(stream, q) + 1):
+        for other in range(q if stream > q else alive, min(stream, q) + 1):
             for i in range(m):
                 one = product(b, series(b, other, RESIDUAL), _slope(b, stream, i, sign), count)
                 two = one if other == stream else product(b, residuals, _slope(b, other, i, sign), count)
@@ -111,11 +110,15 @@ def _differentiate_coefficients(b: Block) -> None:
     fill(region(b, FIRST), number(b, 0.0), (q + 2) * (q + 2) * m)
     fill(second, number(b, 0.0), m * m)
     fill(gradient, number(b, 0.0), m)
-    for first in range(0, length, TILE):
-        _add_tile(b, 1.0, first, min(TILE, length - first))
-        add_gram(b, first, min(TILE, length - first))
+    alive = _BEGINNING
+    for first in range(0, length, tile(b)):
+        if first and alive < q:
+            alive = min(first_alive(b, LATENT), first_alive(b, RESIDUAL_SLOPE), first_alive(b, RESIDUAL_BEND))
+            alive = min(alive, first_alive(b, LATENT_SLOPE)) if p else alive
+        _add_tile(b, 1.0, alive, first, min(tile(b), length - first))
+        add_gram(b, alive, first, min(tile(b), length - first))
     if p:
-        _add_tile(b, -1.0, _BEGINNING, min(p, length))
+        _add_tile(b, -1.0, _BEGINNING, _BEGINNING, min(p, length))
     for at in range(m * m):
         second[at] = -second[at]
     for left in range(q + 1):
@@ -134,7 +137,7 @@ def evaluate(b: Block, _: int) -> None:
     p, q = orders(b)
     k, mean, variance, gram = b.k, p + q, p + q + 1, region(b, GRAM)
     set_units(b)
-    log_determinant = orthogonalise(b)
+    log_determinant = orthogonalise(b, False)
     _differentiate_coefficients(b)
     squares = gram[q * (q + 2) + q]
     for j in range(q):

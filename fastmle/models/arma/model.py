@@ -39,8 +39,10 @@ class ArmaModel(Model):
         self.parameters = arrays | {"mean": Parameter(real), "sigma2": Parameter(positive)}
         partials = [Coordinate(_PARTIAL)] * p + [Coordinate(_PARTIAL, Trait.EDGE_IS_LAW | Trait.EVEN_AT_EDGE)] * q
         self.coordinates = (*partials, Coordinate(), Coordinate(positive))
-        constants, length = scratch(p, q)
-        self._space = {"constants": constants, "statistics": length}
+
+    def _space(self, split: bool = False) -> Fields:
+        constants, length = scratch(self.p, self.q, split)
+        return {"constants": constants, "statistics": length}
 
     def __reduce__(self) -> Any:
         return ArmaModel, (self.p, self.q)
@@ -94,7 +96,7 @@ class ArmaModel(Model):
         refusals.require_uncensored(self, variant)
         searched = self.q and math.isnan(fixed[self.p])
         spread = min(2 * (self.p + self.q), 12) if self.q > 1 else 0
-        return self._space | {
+        return self._space(variant.split) | {
             "prepare": _kernel("starts", "prepare"),
             "start": _kernel("starts", "start"),
             "evaluate": _kernel("likelihood", "evaluate"),
@@ -105,7 +107,7 @@ class ArmaModel(Model):
         }
 
     def information(self) -> Fields:
-        return self._space | {"information": _kernel("information", "information")}
+        return self._space() | {"information": _kernel("information", "information")}
 
     def jeffreys(self, variant: Variant) -> Fields:
         # With an MA part the prior, and so the posterior, is infinite at a unit root.
@@ -114,7 +116,7 @@ class ArmaModel(Model):
         return {}
 
     def sampling(self) -> Fields:
-        return self._space
+        return self._space()
 
     def samplers(self, points: np.ndarray) -> Iterator[Sampler]:
         coarse = gaussian.unrepresentable(points[:, -2], np.sqrt(points[:, -1]))

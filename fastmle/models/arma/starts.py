@@ -8,16 +8,17 @@ coordinates.
 import math
 
 from fastmle.kernels.jit import Block, Mask, Number, Pointer, inline, kernel
-from fastmle.kernels.lanes import floor, sqrt, where
+from fastmle.kernels.lanes import any_lane, floor, maximum, sqrt, where
 from fastmle.kernels.linalg import copy, copy_where, fill
 from fastmle.kernels.maths import INF, NAN, exp, log, sin
 from fastmle.kernels.memory import number, offset
 from fastmle.kernels.newton import is_free
 from fastmle.models.arma.edges import bound
-from fastmle.models.arma.layout import ENDS, MOST_GRID_POINTS, PEAKS, TILE
+from fastmle.models.arma.filters import product, tile
+from fastmle.models.arma.layout import ENDS, MOST_GRID_POINTS, PEAKS
 from fastmle.models.arma.polynomials import GRAM, GRID, PRESAMPLES, SUMMARY, WORK, orders, region, solve_yule_walker
-from fastmle.models.arma.streams import LATENT, orthogonalise, product, series, set_latent
-from fastmle.models.gaussian_kernels import datum, finish_preparing
+from fastmle.models.arma.streams import LATENT, orthogonalise, series, set_latent
+from fastmle.models.gaussian_kernels import data, finish_preparing
 
 _SPACING = 0.4  # of the grid, in atanh
 _LEAST_SIDE = 6
@@ -27,14 +28,14 @@ _END_DEPTH = 3.0
 
 @kernel
 def prepare(b: Block, _: int) -> None:
-    mean, pivot = b.k - 2, datum(b, 0)
-    total = squares = number(b, 0.0)
+    mean, values = b.k - 2, data(b)
+    pivot, total, squares = values[0], number(b, 0.0), number(b, 0.0)
     for t in range(b.n):
-        total += datum(b, t) - pivot
+        total += values[t] - pivot
     centre = pivot + total / b.n if is_free(b, mean) else number(b, b.fixed[mean])
     constant = pivot == centre
     for t in range(b.n):
-        gap = datum(b, t) - centre
+        gap = values[t] - centre
         squares += gap * gap
         constant &= gap == 0.0
     region(b, SUMMARY)[0], region(b, SUMMARY)[1] = centre, where(constant, 1.0, squares / b.n)
@@ -45,7 +46,7 @@ def prepare(b: Block, _: int) -> None:
 def _regress(b: Block) -> tuple[Number, Number]:
     """Moves the mean to its best value. Returns the log-determinant and the standardised sum of squares."""
     q, gram, presamples = orders(b)[1], region(b, GRAM), region(b, PRESAMPLES)
-    log_determinant = orthogonalise(b)
+    log_determinant = orthogonalise(b, True)
     squares = gram[q * (q + 2) + q]
     if is_free(b, b.k - 2):
         cross = gram[(q + 1) * (q + 2) + q]
@@ -58,8 +59,11 @@ def _regress(b: Block) -> tuple[Number, Number]:
 
 
 @kernel
-def _complete(b: Block) -> Number:
-    """Sets the other coordinates to suit the MA ones, and returns the log-likelihood there, up to a constant."""
+def _complete(b: Block) -> tuple[Number, Number]:
+    """Sets the other coordinates to suit the MA ones.
+
+    Returns the log-likelihood there, up to a constant, and the same without its log-determinant.
+    """
     p, q = orders(b)
     mean, variance = p + q, p + q + 1
     b.theta[mean] = region(b, SUMMARY)[0]
@@ -70,8 +74,8 @@ def _complete(b: Block) -> Number:
         _regress(b)
         covariances, latent = region(b, WORK), series(b, q, LATENT)
         fill(covariances, number(b, 0.0), p + 1)
-        for first in range(0, b.n + q, TILE):
-            count = min(TILE, b.n + q - first)
+        for first in range(0, b.n + q, tile(b)):
+            count = min(tile(b), b.n + q - first)
             set_latent(b, q, first, count)
             for lag in range(p + 1):
                 covariances[lag] += product(b, latent, offset(latent, -lag), count)
@@ -86,7 +90,7 @@ def _complete(b: Block) -> Number:
         b.theta[variance] *= ratio
         squares = b.n * log(ratio)
     height = -0.5 * (log_determinant + squares)
-    return where(height == height, height, -INF)
+    return where(height == height, height, -INF), -0.5 * squares
 
 
 @inline
@@ -106,17 +110,50 @@ def _side(b: Block) -> int:
     return min(max(_LEAST_SIDE, int(_reach(b) / _SPACING)) + 1, MOST_GRID_POINTS // 2 - 1)
 
 
+@inline
+def _peak_depth(b: Block) -> float:
+    """The grid can miss a peak's top by a few hundredths for each observation."""
+    return 3.0 + 0.03 * b.n
+
+
+@inline
+def _is_plain(b: Block) -> bool:
+    """The scan knows nothing of a restriction or a prior, so with one any point of it will do."""
+    return not (b.restriction_count or b.prior)
+
+
+@kernel
+def _scan_point(b: Block, steps: int, wanted: Mask) -> tuple[Number, Number]:
+    """Fills the point that is so many steps from zero. Returns its height, and a bound on those beyond it.
+
+    An MA(1) covariance over |ma| falls as |ma| rises, whatever the AR part. So further out the sum of squares is at
+    least |ma| times this one, and the log-determinant is never negative.
+    """
+    p, q = orders(b)
+    side, point = _side(b), _grid_point(b, _side(b) + steps)
+    size = 1.0 - 2.0 / (1.0 + exp(2.0 * _reach(b) * abs(steps) / (side - 1))) if abs(steps) < side else bound(b)
+    fill(offset(b.theta, p), number(b, 0.0), q)
+    b.theta[p] = size if steps > 0 else -size
+    height = beyond = number(b, -INF)
+    if any_lane(wanted):
+        height, beyond = _complete(b)
+    point[0] = where(wanted, height, -INF)
+    copy(b.theta, offset(point, 1), b.k)
+    return point[0], beyond - 0.5 * b.n * log(size)
+
+
 @kernel
 def _scan(b: Block) -> None:
-    p, q = orders(b)
-    side = _side(b)
-    for index in range(2 * side + 1):
-        steps = abs(index - side)
-        size = 1.0 - 2.0 / (1.0 + exp(2.0 * _reach(b) * steps / (side - 1))) if steps < side else bound(b)
-        fill(offset(b.theta, p), number(b, 0.0), q)
-        b.theta[p] = size if index > side else -size
-        _grid_point(b, index)[0] = _complete(b)
-        copy(b.theta, offset(_grid_point(b, index), 1), b.k)
+    """Outwards from zero, on each side until no point beyond could be high enough to be climbed from."""
+    exhaustive = not (_is_plain(b) and is_free(b, b.k - 1))
+    above = below = number(b, 1.0) > 0.0
+    top = number(b, -INF)
+    for steps in range(_side(b) + 1):
+        upper, beyond_upper = _scan_point(b, steps, above)
+        lower, beyond_lower = _scan_point(b, -steps, below) if steps else (upper, beyond_upper)
+        top = maximum(top, maximum(upper, lower))
+        above &= ~(beyond_upper < top - _peak_depth(b)) | exhaustive
+        below &= ~(beyond_lower < top - _peak_depth(b)) | exhaustive
 
 
 @kernel
@@ -134,8 +171,7 @@ def _next_peak(b: Block, below: Number) -> Number:
 
 @inline
 def _withhold_deep(b: Block, depth: Number, most: float) -> None:
-    """The scan knows nothing of a restriction or a prior, so then any point of it will do."""
-    b.theta[b.k - 3] = where(depth < (INF if b.restriction_count or b.prior else most), b.theta[b.k - 3], NAN)
+    b.theta[b.k - 3] = where(depth < (most if _is_plain(b) else INF), b.theta[b.k - 3], NAN)
 
 
 @kernel
@@ -144,8 +180,7 @@ def _choose_peak(b: Block, rank: int) -> None:
     for at in range(rank + 1):
         height = _next_peak(b, height)
         top = top if at else height
-    # The grid can miss a peak's top by a few hundredths for each observation.
-    _withhold_deep(b, top - height, 3.0 + 0.03 * b.n)
+    _withhold_deep(b, top - height, _peak_depth(b))
 
 
 @kernel
@@ -166,7 +201,7 @@ def _choose_spread(b: Block, group: int) -> None:
         for j in range(q):
             turns = 0.5 + index * exp((j + 1.0) / (q + 1.0))
             b.theta[p + j] = 0.98 * sin(math.pi * (turns - floor(turns) - 0.5))
-        height = _complete(b)
+        height = _complete(b)[0]
         copy_where(height > best, b.theta, kept, b.k)
         best = where(height > best, height, best)
     copy(kept, b.theta, b.k)

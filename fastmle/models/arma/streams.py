@@ -9,16 +9,16 @@ constant, for the mean. Nothing is singular at an MA unit root or where the two 
 import numpy as np
 
 from fastmle.kernels.jit import Block, Number, Pointer, inline, kernel
-from fastmle.kernels.lanes import fabs, sqrt, where
-from fastmle.kernels.linalg import dot, fill
+from fastmle.kernels.lanes import sqrt
+from fastmle.kernels.linalg import fill
 from fastmle.kernels.maths import log
 from fastmle.kernels.memory import number, offset
 from fastmle.kernels.newton import is_free
-from fastmle.models.arma.layout import BUFFERS, TILE
+from fastmle.models.arma.filters import divide, has_died, history, product, tile
+from fastmle.models.arma.layout import BUFFERS
 from fastmle.models.arma.polynomials import (
     AR,
     GRAM,
-    MA,
     POLYNOMIAL,
     PRESAMPLES,
     SERIES,
@@ -28,7 +28,7 @@ from fastmle.models.arma.polynomials import (
     region,
     set_polynomials,
 )
-from fastmle.models.gaussian_kernels import datum
+from fastmle.models.gaussian_kernels import data
 
 # A stream's buffers: s, the residuals e = ar(B) s, then -s / ma(B), -e / ma(B) and e / ma(B)².
 LATENT, RESIDUAL, LATENT_SLOPE, RESIDUAL_SLOPE, RESIDUAL_BEND = np.arange(BUFFERS)
@@ -40,50 +40,41 @@ def stream_count(b: Block) -> int:
 
 
 @inline
-def _history(b: Block) -> int:
-    p, q = orders(b)
-    return p + 2 * q + 1
-
-
-@inline
 def series(b: Block, stream: int, buffer: int) -> Pointer:
-    """A tile; negative indices reach the end of the one before."""
-    return offset(region(b, SERIES), (stream * BUFFERS + buffer) * (TILE + _history(b)) + _history(b))
+    """The current tile."""
+    return offset(region(b, SERIES), (stream * BUFFERS + buffer) * (tile(b) + history(b)) + history(b))
 
 
 @kernel
-def divide(b: Block, source: Pointer, sign: float, out: Pointer, first: int, count: int) -> None:
-    """The next tile of sign * source / ma(B)."""
-    q, ma = orders(b)[1], region(b, MA)
-    for lag in range(1, _history(b) + 1):
-        # A response that has died away becomes zero, since subnormal arithmetic is slow.
-        out[-lag] = where(fabs(out[TILE - lag]) < 1e-100, 0.0, out[TILE - lag]) if first else number(b, 0.0)
-    last, nearest = out[-1], ma[1]
-    if q < 2:
-        for t in range(count):
-            out[t] = last = sign * source[t] - nearest * last
-        return
-    for t in range(count):
-        value = sign * source[t]
-        for lag in range(2, q + 1):
-            value -= ma[lag] * out[t - lag]
-        out[t] = last = value - nearest * last
+def first_alive(b: Block, buffer: int) -> int:
+    """After a whole tile: q if the presample streams have died away in this buffer, or else 0.
+
+    From there on they would add exact zeros, so no lane can tell whether they were skipped.
+    """
+    q = orders(b)[1]
+    for stream in range(q):
+        if not has_died(b, series(b, stream, buffer)):
+            return 0
+    return q
 
 
 @kernel
 def set_latent(b: Block, stream: int, first: int, count: int) -> None:
     """Uses the residuals' buffer for the input."""
-    q, source = orders(b)[1], series(b, stream, RESIDUAL)
-    given = 0 if first else min(q, count)
+    q, latent = orders(b)[1], series(b, stream, LATENT)
+    source, given = series(b, stream, RESIDUAL) if q else latent, 0 if first else min(q, count)
+    for lag in range(0 if q else history(b), 0, -1):
+        latent[-lag] = latent[tile(b) - lag] if first else number(b, 0.0)
     for t in range(given):
         source[t] = region(b, PRESAMPLES)[stream * q + t]
     if stream == q:
-        mean, scale = b.theta[b.k - 2], 1.0 / sqrt(b.theta[b.k - 1])
+        values, mean, scale = offset(data(b), first - q), b.theta[b.k - 2], 1.0 / sqrt(b.theta[b.k - 1])
         for t in range(given, count):
-            source[t] = (datum(b, first + t - q) - mean) * scale
+            source[t] = (values[t] - mean) * scale
     else:
         fill(offset(source, given), number(b, 1.0 if stream > q else 0.0), count - given)
-    divide(b, source, 1.0, series(b, stream, LATENT), first, count)
+    if q:
+        divide(b, source, 1.0, latent, first, count)
 
 
 @kernel
@@ -99,12 +90,7 @@ def set_residuals(b: Block, stream: int, polynomial: Pointer, count: int) -> Non
 
 
 @kernel
-def product(b: Block, left: Pointer, right: Pointer, count: int) -> Number:
-    return dot(b, left, right, count)
-
-
-@kernel
-def add_gram(b: Block, first: int, count: int) -> None:
+def add_gram(b: Block, alive: int, first: int, count: int) -> None:
     """The first p residuals become standardised prediction errors, which gives the stationary start."""
     p, q = orders(b)
     streams, gram = stream_count(b), region(b, GRAM)
@@ -117,16 +103,17 @@ def add_gram(b: Block, first: int, count: int) -> None:
                 for lag in range(t + 1):
                     error += region(b, POLYNOMIAL)[lag] * series(b, stream, LATENT)[t - lag]
                 series(b, stream, RESIDUAL)[t] = scale * error
-    for i in range(streams):
-        for j in range(i + 1):
+    for i in range(alive, streams):
+        for j in range(alive, i + 1):
             gram[i * (q + 2) + j] += product(b, series(b, i, RESIDUAL), series(b, j, RESIDUAL), count)
 
 
 @kernel
-def orthogonalise(b: Block) -> Number:
+def orthogonalise(b: Block, whole: bool) -> Number:
     """Chooses the presamples that make the first q streams orthonormal, and the others orthogonal to them.
 
-    Leaves the others' inner products in GRAM. Returns the log-determinant of the data's covariance over sigma2.
+    If `whole`, leaves the others' inner products in GRAM. Returns the log-determinant of the data's covariance over
+    sigma2.
     """
     p, q = orders(b)
     streams, stride, gram, presamples = stream_count(b), q + 2, region(b, GRAM), region(b, PRESAMPLES)
@@ -134,12 +121,17 @@ def orthogonalise(b: Block) -> Number:
     fill(presamples, number(b, 0.0), stride * q)
     for i in range(q):
         presamples[i * q + i] = 1.0
-    for first in range(0, b.n + q, TILE):
-        count = min(TILE, b.n + q - first)
-        for stream in range(streams):
+    alive = np.int64(0)
+    for first in range(0, b.n + q, tile(b)):
+        count = min(tile(b), b.n + q - first)
+        if first and alive < q:
+            alive = first_alive(b, LATENT)
+        if alive == q and not whole:
+            break
+        for stream in range(alive, streams):
             set_latent(b, stream, first, count)
             set_residuals(b, stream, region(b, AR), count)
-        add_gram(b, first, count)
+        add_gram(b, alive, first, count)
     log_determinant = number(b, 0.0)
     for j in range(p):
         log_determinant -= min(j + 1, b.n + q) * log(complement(b.theta[j]))
