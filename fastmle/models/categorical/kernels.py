@@ -2,14 +2,15 @@
 
 import math
 
-from fastmle.kernels.jit import Block, Number, inline, kernel
-from fastmle.kernels.lanes import maximum, where
+from fastmle.kernels.jit import Block, Number, Pointer, inline, kernel
+from fastmle.kernels.lanes import maximum, minimum, where
 from fastmle.kernels.layout import LANES
 from fastmle.kernels.linalg import fill
 from fastmle.kernels.maths import EPSILON, INF, log, log1p
-from fastmle.kernels.memory import as_floats, number, offset, width
+from fastmle.kernels.maximise import maximise, move_inside
+from fastmle.kernels.memory import as_floats, call, number, offset, width
 
-_SHORT = 1e-3
+_SHORT = 2e-4
 _LOST = 1e-11  # of the log-likelihood, by stopping at a bound
 # The data say nothing of how an empty node divides. This count on each side picks one half, where it costs nothing.
 _FAINT, _LOG_4 = 1e-9, math.log(4)
@@ -47,13 +48,32 @@ def prepare_weighted(b: Block, _: int) -> None:
     _count(b, True)
 
 
-@kernel
-def start(b: Block, _: int) -> None:
-    """The closed form, but short of an edge, since profiles set out from the near end of the ray to it."""
+@inline
+def _set_shares(b: Block, shares: Pointer, faint: float) -> None:
+    """The closed form, with a faint count on each empty side."""
     for j in range(b.k):
         lower, upper = _halves(b, j)
-        lower, upper = where(lower > 0.0, lower, _SHORT * upper), where(upper > 0.0, upper, _SHORT * lower)
-        b.theta[j] = where(b.statistics[j] > 0.0, lower / (lower + upper), 0.5)
+        least = faint * minimum(1.0, b.statistics[j])
+        lower, upper = where(lower > 0.0, lower, least), where(upper > 0.0, upper, least)
+        shares[j] = where(b.statistics[j] > 0.0, lower / (lower + upper), 0.5)
+
+
+@kernel
+def start(b: Block, _: int) -> None:
+    """Short of an edge, since profiles set out from the near end of the ray to it."""
+    _set_shares(b, b.theta, _SHORT)
+
+
+@kernel
+def maximise_on_edges(b: Block, from_theta: int) -> None:
+    """Where the closed form is the answer, spares the climb its twenty passes along the rays to it."""
+    if from_theta or b.restriction_count or b.prior:
+        maximise(b, from_theta)
+        return
+    _set_shares(b, b.theta, 0.0)
+    move_inside(b)
+    call(b.climb, b, 0)
+    _set_shares(b, b.anchor, _SHORT)
 
 
 @kernel

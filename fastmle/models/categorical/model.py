@@ -74,7 +74,7 @@ class CategoricalModel(Model):
     def likelihood(self, variant: Variant, fixed: np.ndarray) -> Fields:
         require_uncensored(self, variant)
         prepare = "prepare_weighted" if variant.weighted else "prepare"
-        return self._fields(prepare=prepare, start="start", evaluate="evaluate")
+        return self._fields(prepare=prepare, start="start", evaluate="evaluate", maximise="maximise_on_edges")
 
     def information(self) -> Fields:
         return self._fields(information="information")

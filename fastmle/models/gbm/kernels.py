@@ -1,10 +1,11 @@
 """The log returns are normal with mean (mu - sigma²/2) dt and variance sigma² dt, so two statistics suffice."""
 
 from fastmle.kernels.jit import Block, Number, inline, kernel
-from fastmle.kernels.lanes import fabs, maximum, sqrt
+from fastmle.kernels.lanes import fabs, fold_sum, maximum, sqrt, vector
+from fastmle.kernels.layout import LANES
 from fastmle.kernels.linalg import fill
 from fastmle.kernels.maths import EPSILON, exp, log, log_ratio
-from fastmle.kernels.memory import number
+from fastmle.kernels.memory import as_floats, number, read, width
 from fastmle.kernels.newton import is_free
 from fastmle.kernels.noise import fill_normal
 from fastmle.models.gaussian_kernels import LOG_TWO_PI, datum, finish_preparing, law_coordinate, set_datum
@@ -39,8 +40,13 @@ def _mean_square(b: Block) -> Number:
 
 @kernel
 def prepare(b: Block, _: int) -> None:
-    mean, squares = log_ratio(datum(b, b.n), datum(b, 0)) / b.n, number(b, 0.0)
-    for t in range(b.n):
+    mean, prices, partial = log_ratio(datum(b, b.n), datum(b, 0)) / b.n, as_floats(b.x), vector(0.0)
+    in_vectors = b.n - b.n % (LANES // width(b))
+    for at in range(0, in_vectors * width(b), LANES):
+        gaps = log_ratio(read(prices, at + width(b), partial), read(prices, at, partial)) - mean
+        partial += gaps * gaps
+    squares = fold_sum(partial, mean)
+    for t in range(in_vectors, b.n):
         gap = _log_return(b, t) - mean
         squares += gap * gap
     b.statistics[_MEAN], b.statistics[_VARIANCE] = mean, squares / b.n
@@ -72,10 +78,10 @@ def evaluate(b: Block, _: int) -> None:
 @kernel
 def constant(b: Block, _: int) -> None:
     """The density is that of the prices after the first."""
-    total = number(b, 0.0)
-    for t in range(b.n):
-        total += log(datum(b, t + 1))
-    b.loglik[0] -= total
+    total = vector(0.0)
+    for row in range(b.rows):
+        total += log(b.x[row]) * (b.weight[row] if width(b) == 1 else vector(1.0))
+    b.loglik[0] -= fold_sum(total, b.total[0]) - log(datum(b, 0))
 
 
 @kernel

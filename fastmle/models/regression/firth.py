@@ -16,6 +16,7 @@ from fastmle.models.regression.format import LOGISTIC, PREDICTOR, RESIDUAL, SCRA
 from fastmle.models.regression.products import (
     add_gram,
     add_projection,
+    all_rows,
     columns,
     combination,
     entry,
@@ -64,7 +65,7 @@ def _pairs_by_columns(b: Block, slopes: Pointer, scratch: Pointer) -> None:
             for row in range(row_count(b)):
                 scratch[row] = slopes[row] * left[row] * right[row]
             fill(b.centre, number(b, 0.0), b.k)
-            add_projection(b, scratch, b.centre)
+            add_projection(b, scratch, b.centre, all_rows(b))
             _subtract_outer(b, number(b, 0.5 if m == j else 1.0), b.centre, b.centre)
 
 
@@ -83,7 +84,7 @@ def _pairs_by_rows(b: Block, slopes: Pointer, scratch: Pointer) -> None:
             inner = combination(as_floats(_whitened(b, 0)), LANES * rows, row, False, b.centre_unit, k)
             scratch[row] = slopes[row] * inner * inner
         fill(b.centre, number(b, 0.0), k)
-        add_projection(b, scratch, b.centre)
+        add_projection(b, scratch, b.centre, all_rows(b))
         _subtract_outer(b, 0.5 * observation(b, slopes, i), b.centre_bend, b.centre)
 
 
@@ -109,8 +110,8 @@ def add_prior(b: Block, _: int) -> None:
             slope *= where(predictor[row] > 0.0, smaller - larger, larger - smaller)
             bend *= 1.0 - 6.0 * smaller * larger
         slopes[row], residual[row], variance[row] = slope, 0.5 * square * slope, 0.5 * square * bend
-    add_projection(b, residual, b.gradient)
-    add_gram(b, variance, b.hessian)
+    add_projection(b, residual, b.gradient, all_rows(b))
+    add_gram(b, variance, b.hessian, all_rows(b))
     if k * k < 4 * b.n:
         _pairs_by_columns(b, slopes, residual)
     else:

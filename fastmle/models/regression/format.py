@@ -14,8 +14,9 @@ RESPONSE, FREQUENCY, LOG_RESPONSE, PREDICTOR, RESIDUAL, VARIANCE, STRIP = range(
 TILE = 3  # columns in the strip
 SCRATCH_PLANES = STRIP + TILE
 
-# `statistics` is a flag for a job with weights, the coefficients in the columns' units, and a linear model's X'X.
-WEIGHTED, COEFFICIENTS = range(2)
+# `statistics` is a flag for weights other than 1, a flag for a kept X'X, the coefficients in the columns' units, and
+# X'X itself: as it stands for the linear kind, and factorised for the logistic.
+WEIGHTED, GRAM_KEPT, COEFFICIENTS = range(3)
 
 # A law ends with the response's mean at each row of a fixed design, or the coefficients of a Gaussian one.
 LAW_SIGMA, LAW_VALUES = LAW_PARAMETERS, LAW_PARAMETERS + 1

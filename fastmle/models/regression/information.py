@@ -12,6 +12,7 @@ from fastmle.models.regression.likelihood import scaled_coefficients, set_freque
 from fastmle.models.regression.products import (
     add_gram,
     add_projection,
+    all_rows,
     column_count,
     design_constants,
     kind,
@@ -39,7 +40,7 @@ def fixed(b: Block, _: int) -> None:
     frequency, predictor, variance = plane(b, FREQUENCY), plane(b, PREDICTOR), plane(b, VARIANCE)
     _begin(b)
     set_frequencies(b)
-    predict(b, scaled_coefficients(b), predictor)
+    predict(b, scaled_coefficients(b), predictor, all_rows(b))
     for row in range(row_count(b)):
         variance[row] = frequency[row]
         if kind(b) == LOGISTIC:
@@ -47,7 +48,7 @@ def fixed(b: Block, _: int) -> None:
             variance[row] *= smaller * larger
         elif kind(b) == POISSON:
             variance[row] *= exp(where(frequency[row] > 0.0, predictor[row], 0.0))
-    add_gram(b, variance, b.fisher)
+    add_gram(b, variance, b.fisher, all_rows(b))
 
 
 @inline
@@ -97,7 +98,7 @@ def outer_product(b: Block, _: int) -> None:
         residual[row] *= sigma_score
         sigma_squares += frequency[row] * sigma_score * sigma_score
     fill(b.fisher, number(b, 0.0), b.k * b.k)
-    add_gram(b, squares, b.fisher)
+    add_gram(b, squares, b.fisher, all_rows(b))
     if kind(b) == LINEAR:
-        add_projection(b, residual, offset(b.fisher, (b.k - 1) * b.k))
+        add_projection(b, residual, offset(b.fisher, (b.k - 1) * b.k), all_rows(b))
         b.fisher[b.k * b.k - 1] = fold_sum(sigma_squares, b.total[0])

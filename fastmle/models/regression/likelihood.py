@@ -1,6 +1,4 @@
-"""The log-likelihood of a regression, its derivatives and its start."""
-
-import math
+"""The log-likelihood of a regression and its derivatives."""
 
 from fastmle.kernels.jit import Block, Number, Pointer, inline, kernel
 from fastmle.kernels.lanes import (
@@ -10,18 +8,18 @@ from fastmle.kernels.lanes import (
     fold_sum,
     lane_numbers,
     maximum,
-    sqrt,
     vector,
     where,
 )
 from fastmle.kernels.layout import LANES
-from fastmle.kernels.linalg import dot, factorise, fill, solve
+from fastmle.kernels.linalg import fill
 from fastmle.kernels.maths import exp, expm1, log, log1p
 from fastmle.kernels.memory import as_floats, number, offset, width, write
-from fastmle.kernels.newton import is_free
+from fastmle.models.gaussian_kernels import LOG_TWO_PI
 from fastmle.models.regression.format import (
     COEFFICIENTS,
     FREQUENCY,
+    GRAM_KEPT,
     LINEAR,
     LOG_RESPONSE,
     LOGISTIC,
@@ -35,8 +33,11 @@ from fastmle.models.regression.format import (
     WEIGHTED,
 )
 from fastmle.models.regression.products import (
+    PANEL,
+    Span,
     add_gram,
     add_projection,
+    all_rows,
     column_count,
     is_random,
     kind,
@@ -47,9 +48,7 @@ from fastmle.models.regression.products import (
 )
 from fastmle.models.regression.responses import logistic_parts, poisson_peak
 
-_LONGEST_PRODUCT = 512  # of factors up to 2
 _LARGE_COUNT = 100.0
-_LEAST_SHRINKAGE = 0.3  # so that a start does not overshoot where the predictor is far from normal
 
 
 @inline
@@ -58,8 +57,19 @@ def _is_weighted(b: Block) -> bool:
 
 
 @inline
-def linear_gram(b: Block) -> Pointer:
+def gram(b: Block) -> Pointer:
     return offset(b.statistics, COEFFICIENTS + column_count(b))
+
+
+@inline
+def is_gram_kept(b: Block) -> bool:
+    return any_lane(b.statistics[GRAM_KEPT] > 0.0) and not _is_weighted(b)
+
+
+@inline
+def keep_gram(b: Block) -> None:
+    """For later replicates, if they will have the same."""
+    b.statistics[GRAM_KEPT] = 0.0 if is_random(b) or _is_weighted(b) or b.cancelled[0] else 1.0
 
 
 @kernel
@@ -97,14 +107,19 @@ def prepare(b: Block, _: int) -> None:
         logs = plane(b, LOG_RESPONSE)
         for row in range(rows):
             logs[row] = log(maximum(0.5, response[row]))
-    elif kind(b) == LINEAR:
-        fill(linear_gram(b), number(b, 0.0), b.k * b.k)
-        add_gram(b, frequency, linear_gram(b))
+    elif kind(b) == LINEAR and not is_gram_kept(b):
+        fill(gram(b), number(b, 0.0), b.k * b.k)
+        add_gram(b, frequency, gram(b), all_rows(b))
+        keep_gram(b)
 
 
 @kernel
 def prepare_weighted(b: Block, _: int) -> None:
-    b.statistics[WEIGHTED] = 1.0
+    """The split layout always has weights, so there they count only if some are not 1."""
+    weights, weighted = as_floats(b.weight), width(b) > 1
+    for i in range(0 if weighted else b.n):
+        weighted |= weights[i] != 1.0
+    b.statistics[WEIGHTED] = 1.0 if weighted else 0.0
     prepare(b, 0)
 
 
@@ -126,14 +141,13 @@ def scaled_coefficients(b: Block) -> Pointer:
 
 
 @inline
-def _logistic_terms(b: Block) -> Number:
+def _logistic_terms(b: Block, rows: Span) -> Number:
     response, frequency, predictor = plane(b, RESPONSE), plane(b, FREQUENCY), plane(b, PREDICTOR)
-    residual, variance, rows = plane(b, RESIDUAL), plane(b, VARIANCE), row_count(b)
-    weighted, total = width(b) == 1 or _is_weighted(b), vector(0.0)
-    for begin in range(0, rows, _LONGEST_PRODUCT):
-        # Without weights, one logarithm serves many observations.
+    residual, variance, weighted, total = plane(b, RESIDUAL), plane(b, VARIANCE), _is_weighted(b), vector(0.0)
+    for begin in range(rows[0], rows[1], PANEL):
+        # With weights of 0 and 1, one logarithm serves many observations.
         product = vector(1.0)
-        for row in range(begin, min(rows, begin + _LONGEST_PRODUCT)):
+        for row in range(begin, min(rows[1], begin + PANEL)):
             weight, sign = frequency[row], 2.0 * response[row] - 1.0
             odds, smaller, larger = logistic_parts(predictor[row])
             margin = sign * predictor[row]
@@ -143,17 +157,17 @@ def _logistic_terms(b: Block) -> Number:
             if weighted:
                 total -= weight * log1p(odds)
             else:
-                product += product * odds
+                product += product * (weight * odds)
         total -= log(product)
     return total
 
 
 @inline
-def _poisson_terms(b: Block) -> Number:
+def _poisson_terms(b: Block, rows: Span) -> Number:
     """Minus half the deviance, which keeps its digits when the counts are large."""
     response, frequency, predictor = plane(b, RESPONSE), plane(b, FREQUENCY), plane(b, PREDICTOR)
     residual, variance, logs, total = plane(b, RESIDUAL), plane(b, VARIANCE), plane(b, LOG_RESPONSE), vector(0.0)
-    for row in range(row_count(b)):
+    for row in range(*rows):
         weight, count = frequency[row], response[row]
         mean, gap = exp(where(weight > 0.0, predictor[row], 0.0)), predictor[row] - logs[row]
         shortfall = count - mean
@@ -165,11 +179,11 @@ def _poisson_terms(b: Block) -> Number:
 
 
 @inline
-def _linear_terms(b: Block) -> Number:
+def _linear_terms(b: Block, rows: Span) -> Number:
     """Leaves out the term in log(sigma). Residuals are in units of sigma."""
     response, frequency, predictor = plane(b, RESPONSE), plane(b, FREQUENCY), plane(b, PREDICTOR)
     residual, precision, total = plane(b, RESIDUAL), 1.0 / b.theta[b.k - 1], vector(0.0)
-    for row in range(row_count(b)):
+    for row in range(*rows):
         standardised = (response[row] - predictor[row]) * precision
         residual[row] = frequency[row] * standardised
         total += residual[row] * standardised
@@ -177,33 +191,40 @@ def _linear_terms(b: Block) -> Number:
 
 
 @kernel
-def set_residuals(b: Block) -> Number:
-    """At theta: the weighted residuals and, negated, the weighted variances. Gives the sum of the kind's terms."""
-    set_units(b)
-    predict(b, scaled_coefficients(b), plane(b, PREDICTOR))
+def response_terms(b: Block, rows: Span) -> Number:
+    """From the predictor: the weighted residuals and, negated, the weighted variances. Gives the kind's terms' sum."""
     if kind(b) == LOGISTIC:
-        return fold_sum(_logistic_terms(b), b.total[0])
-    return fold_sum(_poisson_terms(b) if kind(b) == POISSON else _linear_terms(b), b.total[0])
+        return fold_sum(_logistic_terms(b, rows), b.total[0])
+    return fold_sum(_poisson_terms(b, rows) if kind(b) == POISSON else _linear_terms(b, rows), b.total[0])
 
 
-@inline
-def _set_gradient(b: Block) -> None:
-    fill(b.gradient, number(b, 0.0), b.k)
-    add_projection(b, plane(b, RESIDUAL), b.gradient)
+@kernel
+def set_residuals(b: Block) -> Number:
+    """The `response_terms` of every row, at theta."""
+    set_units(b)
+    predict(b, scaled_coefficients(b), plane(b, PREDICTOR), all_rows(b))
+    return response_terms(b, all_rows(b))
 
 
 @kernel
 def evaluate(b: Block, _: int) -> None:
-    k, p, terms = b.k, column_count(b), set_residuals(b)
-    _set_gradient(b)
+    """A panel at a time, so that each is read from memory once."""
+    k, p, coefficients, terms = b.k, column_count(b), scaled_coefficients(b), number(b, 0.0)
+    set_units(b)
+    fill(b.gradient, number(b, 0.0), k)
+    fill(b.hessian, number(b, 0.0), k * k)
+    for begin in range(0, row_count(b), PANEL):
+        rows = begin, min(row_count(b), begin + PANEL)
+        predict(b, coefficients, plane(b, PREDICTOR), rows)
+        terms += response_terms(b, rows)
+        add_projection(b, plane(b, RESIDUAL), b.gradient, rows)
+        if kind(b) != LINEAR:
+            add_gram(b, plane(b, VARIANCE), b.hessian, rows)
     if kind(b) != LINEAR:
         b.loglik[0] = terms
-        fill(b.hessian, number(b, 0.0), k * k)
-        add_gram(b, plane(b, VARIANCE), b.hessian)
         return
-    gram = linear_gram(b)
     for at in range(p * k):
-        b.hessian[at] = -gram[at]
+        b.hessian[at] = -gram(b)[at]
     for j in range(p):
         b.hessian[p * k + j] = -2.0 * b.gradient[j]
     b.loglik[0] = terms - b.total[0] * log(b.theta[p])
@@ -213,7 +234,7 @@ def evaluate(b: Block, _: int) -> None:
 @kernel
 def constant(b: Block, _: int) -> None:
     if kind(b) == LINEAR:
-        b.loglik[0] -= 0.5 * math.log(2.0 * math.pi) * b.total[0]
+        b.loglik[0] -= 0.5 * LOG_TWO_PI * b.total[0]
     elif kind(b) == POISSON:
         response, frequency, total = plane(b, RESPONSE), plane(b, FREQUENCY), vector(0.0)
         for row in range(row_count(b)):
@@ -227,74 +248,3 @@ def largest_response(b: Block) -> Number:
     for row in range(row_count(b)):
         largest = maximum(largest, fabs(response[row]))
     return fold_max(largest, b.total[0])
-
-
-@kernel
-def _regress_residuals(b: Block) -> None:
-    """Moves the coefficients by least squares, with the matrix last factorised."""
-    _set_gradient(b)
-    solve(b, b.gradient, b.step)
-    for j in range(column_count(b)):
-        b.theta[j] += b.unit[j] * b.step[j]
-
-
-@kernel
-def _regress_from_zero(b: Block, weights: Pointer) -> None:
-    fill(b.fisher, number(b, 0.0), b.k * b.k)
-    add_gram(b, weights, b.fisher)
-    factorise(b, b.fisher, number(b, 0.0))
-    set_units(b)
-    _regress_residuals(b)
-
-
-@inline
-def _start_logistic(b: Block) -> None:
-    """Newton's first step, which needs no exponentials, lengthened by as much as it falls short.
-
-    By Stein's lemma it shrinks a normal predictor of variance s^2 to one of about s^2 / (1 + pi s^2 / 8).
-    """
-    response, frequency, residual = plane(b, RESPONSE), plane(b, FREQUENCY), plane(b, RESIDUAL)
-    for row in range(row_count(b)):
-        residual[row] = frequency[row] * (4.0 * response[row] - 2.0)
-    _regress_from_zero(b, frequency)
-    shrunken = dot(b, b.gradient, b.step, b.k) / b.total[0]
-    stretch = 1.0 / sqrt(maximum(_LEAST_SHRINKAGE, 1.0 - math.pi / 8.0 * shrunken))
-    for j in range(b.k):
-        b.theta[j] *= stretch
-
-
-@inline
-def _start_poisson(b: Block) -> None:
-    """Least squares on the log counts, weighted by the counts, with a zero taken as a half."""
-    response, frequency, logs = plane(b, RESPONSE), plane(b, FREQUENCY), plane(b, LOG_RESPONSE)
-    residual, variance = plane(b, RESIDUAL), plane(b, VARIANCE)
-    for row in range(row_count(b)):
-        variance[row] = frequency[row] * maximum(0.5, response[row])
-        residual[row] = frequency[row] * where(response[row] > 0.0, response[row] * logs[row], 0.5 * (logs[row] - 1.0))
-    _regress_from_zero(b, variance)
-
-
-@inline
-def _start_linear(b: Block) -> None:
-    """The normal equations, twice, since the first solution loses the square of the condition number."""
-    p, size = column_count(b), largest_response(b)
-    b.theta[p] = where(size > 0.0, size, 1.0)
-    factorise(b, linear_gram(b), number(b, 0.0))
-    for _ in range(2):
-        set_residuals(b)
-        _regress_residuals(b)
-    b.theta[p] *= sqrt(-2.0 * set_residuals(b) / b.total[0])
-
-
-@kernel
-def start(b: Block, index: int) -> None:
-    p = column_count(b)
-    for j in range(b.k):
-        b.theta[j] = 0.0 if is_free(b, j) else b.fixed[j]
-        b.free[j] = 1.0 if is_free(b, j) and j < p else 0.0
-    if kind(b) == LINEAR:
-        _start_linear(b)
-    elif kind(b) == LOGISTIC:
-        _start_logistic(b)
-    elif index == 0:
-        _start_poisson(b)

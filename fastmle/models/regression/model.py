@@ -26,6 +26,7 @@ from fastmle.models.model import (
     coordinate_symbol,
     element_labels,
 )
+from fastmle.models.refusals import require_uncensored
 from fastmle.models.regression.designs import Design, FixedDesign, GaussianDesign, require_size
 from fastmle.models.regression.format import (
     COEFFICIENTS,
@@ -145,16 +146,15 @@ class Regression(Model):
         if self._random:
             # The engine's planes then hold p + 1 of ours, which padding to whole vectors may double.
             planes = math.ceil(2 * (planes + p) / (p + 1))
-        statistics = COEFFICIENTS + p + len(self.coordinates) ** 2 * (self.kind == LINEAR)
+        statistics = COEFFICIENTS + p + len(self.coordinates) ** 2 * (self.kind != POISSON)
         return {"constants": self._constants, "planes": planes, "statistics": statistics}
 
     def likelihood(self, variant: Variant, fixed: np.ndarray) -> Fields:
         weighted = variant.weighted and not self._random
-        if variant.censored:
-            raise ValueError(f"{self.name} cannot take censored data")
+        require_uncensored(self, variant)
         return self._space() | {
             "prepare": _kernel("likelihood.prepare_weighted" if weighted else "likelihood.prepare"),
-            "start": _kernel("likelihood.start"),
+            "start": _kernel("starts.start"),
             "evaluate": _kernel("likelihood.evaluate"),
             "maximise": _kernel("existence.maximise_if_identified"),
             "spare_starts": int(self.kind == POISSON),

@@ -4,6 +4,8 @@ A row is one observation of each replicate in the lane layout, and `LANES` obser
 design in the lane layout is `shared`: its entries are floats that widen as they are read.
 """
 
+import numpy as np
+
 from fastmle.kernels.jit import Block, Number, Pointer, inline, kernel
 from fastmle.kernels.lanes import fold_sum, vector
 from fastmle.kernels.layout import LANES
@@ -11,8 +13,9 @@ from fastmle.kernels.memory import as_floats, number, offset, read, width
 from fastmle.models.regression.format import COLUMNS, KIND, RANDOM, SCRATCH_PLANES, STRIP, TILE, UNITS
 
 Triple = tuple[Number, Number, Number]
+Span = tuple[int, int]  # of rows
 
-_PANEL = 64  # rows for which the strip stays in the first-level cache
+PANEL = 64  # rows for which the strip stays in the first-level cache
 
 
 @inline
@@ -43,6 +46,11 @@ def _vectors(count: int) -> int:
 @inline
 def row_count(b: Block) -> int:
     return b.n if width(b) > 1 else _vectors(b.n)
+
+
+@inline
+def all_rows(b: Block) -> Span:
+    return np.int64(0), row_count(b)  # not a literal, for which Numba would compile the callee again
 
 
 @inline
@@ -86,21 +94,6 @@ def combination(first: Pointer, stride: int, row: int, shared: bool, coefficient
 
 
 @inline
-def _predict(b: Block, coefficients: Pointer, result: Pointer, shared: bool) -> None:
-    (first, stride), p = columns(b), column_count(b)
-    for row in range(row_count(b)):
-        result[row] = combination(first, stride, row, shared, coefficients, p)
-
-
-@kernel
-def predict(b: Block, coefficients: Pointer, result: Pointer) -> None:
-    if is_shared(b):
-        _predict(b, coefficients, result, True)
-    else:
-        _predict(b, coefficients, result, False)
-
-
-@inline
 def _tile(b: Block, j: int) -> tuple[Pointer, Pointer, Pointer]:
     """Three columns from j; past the end, the last one again."""
     (first, stride), last = columns(b), column_count(b) - 1
@@ -129,22 +122,41 @@ def _deposit(b: Block, sums: Triple, result: Pointer, count: int) -> None:
 
 
 @inline
-def _project(b: Block, values: Pointer, result: Pointer, shared: bool) -> None:
-    p, rows, zero = column_count(b), row_count(b), vector(0.0)
+def _predict(b: Block, coefficients: Pointer, result: Pointer, rows: Span, shared: bool) -> None:
+    p, zero = column_count(b), number(b, 0.0)
+    for j in range(0, p, TILE):
+        tile, first = _tile(b, j), coefficients[j]
+        second, third = coefficients[j + 1] if j + 1 < p else zero, coefficients[j + 2] if j + 2 < p else zero
+        for row in range(*rows):
+            x0, x1, x2 = _entries(tile, row, shared)
+            result[row] = (result[row] if j else vector(0.0)) + first * x0 + second * x1 + third * x2
+
+
+@kernel
+def predict(b: Block, coefficients: Pointer, result: Pointer, rows: Span) -> None:
+    if is_shared(b):
+        _predict(b, coefficients, result, rows, True)
+    else:
+        _predict(b, coefficients, result, rows, False)
+
+
+@inline
+def _project(b: Block, values: Pointer, result: Pointer, rows: Span, shared: bool) -> None:
+    p, zero = column_count(b), vector(0.0)
     for j in range(0, p, TILE):
         tile, sums = _tile(b, j), (zero, zero, zero)
-        for row in range(rows):
+        for row in range(*rows):
             sums = _add_scaled(sums, values[row], _entries(tile, row, shared))
         _deposit(b, sums, offset(result, j), p - j)
 
 
 @kernel
-def add_projection(b: Block, values: Pointer, result: Pointer) -> None:
+def add_projection(b: Block, values: Pointer, result: Pointer, rows: Span) -> None:
     """Adds X' values to the result."""
     if is_shared(b):
-        _project(b, values, result, True)
+        _project(b, values, result, rows, True)
     else:
-        _project(b, values, result, False)
+        _project(b, values, result, rows, False)
 
 
 @inline
@@ -170,13 +182,12 @@ def _gram_panel(b: Block, weights: Pointer, result: Pointer, begin: int, end: in
 
 
 @kernel
-def add_gram(b: Block, weights: Pointer, result: Pointer) -> None:
+def add_gram(b: Block, weights: Pointer, result: Pointer, rows: Span) -> None:
     """Adds X' diag(weights) X to the lower triangle of a k by k matrix, in tiles that stay in registers."""
-    rows = row_count(b)
-    for begin in range(0, rows, _PANEL):
+    for begin in range(rows[0], rows[1], PANEL):
         if b.cancelled[0]:
             return
         if is_shared(b):
-            _gram_panel(b, weights, result, begin, min(rows, begin + _PANEL), True)
+            _gram_panel(b, weights, result, begin, min(rows[1], begin + PANEL), True)
         else:
-            _gram_panel(b, weights, result, begin, min(rows, begin + _PANEL), False)
+            _gram_panel(b, weights, result, begin, min(rows[1], begin + PANEL), False)
