@@ -325,3 +325,23 @@ def test_an_overfitted_order_has_the_padded_truth():
     assert abs(record["coverage"] - 0.95) < 4 * record["coverage_mcse"]
     with pytest.raises(ValueError, match="not one member"):
         fm.simulate(fm.arma(1, 0)([0.5], 0, 1), 50, 10, model=fm.arma(2, 1))
+
+
+@pytest.mark.parametrize("ma", [[0.4], [-0.95], [-1], [0.5, -0.2, 0.2], [-2, 1]])
+def test_a_series_split_across_the_lanes_has_the_dense_density_and_score(ma):
+    law = process([0.5], ma, 3.0, 2.0)
+    x = law.sample(2071, rng=18)
+    # The dense covariance of a double unit root has a condition number of 1e13.
+    assert law.logpdf(x) == pytest.approx(dense_loglik(x, [0.5], ma, 3.0, 2.0), rel=1e-11 if ma[0] > -2 else 1e-6)
+    if ma[0] > -1:
+        point = np.r_[0.5, ma, 3.0, 2.0]
+        differences = approx_fprime(point, lambda at: process(at[:1], at[1:-2], *at[-2:]).logpdf(x), centered=True)
+        np.testing.assert_allclose(law.score(x), differences, rtol=1e-5, atol=1e-4)
+
+
+@pytest.mark.parametrize(("ar", "ma"), [([0.7], [-0.4]), ([0.97], [-0.9]), ([-0.9], [0.97]), ([0.3], [-1])])
+def test_the_scan_stops_short_of_no_higher_maximum(ar, ma):
+    x = process(ar, ma).sample((48, 600), rng=19)
+    grid = np.tanh(np.linspace(-5, 5, 41))
+    profile = [fm.fit(fm.arma(1, 1).fix(ma=[each]), x).loglik for each in grid]
+    assert (fm.fit(fm.arma(1, 1), x).loglik >= np.max(profile, axis=0) - 1e-6).all()

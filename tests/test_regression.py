@@ -324,3 +324,28 @@ def test_bad_data_are_refused():
     ]:
         with pytest.raises(ValueError, match=message):
             attempt()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize(("n", "p"), [(150, 17), (300, 35)])
+def test_a_fit_does_not_depend_on_the_samples_before_it(kind, n, p):
+    """X'X is kept from one sample to the next, unless weights change it."""
+    family = KINDS[kind](example(kind, n, p)[0])
+    y = law(kind, family.model.design.matrix, np.full(p, 0.1)).sample((6, n), rng=1)
+    weights = np.ones(y.shape)
+    weights[[1, 4], :40] = 3
+    whole = fm.fit(family, y, weights=weights, workers=1)
+    for at in range(len(y)):
+        peer = glm(kind, *(np.repeat(each, weights[at].astype(int), 0) for each in (family.model.design.matrix, y[at])))
+        np.testing.assert_allclose(whole.estimate["beta"][at], peer.params, atol=1e-9)
+        np.testing.assert_array_equal(whole.cov[at], fm.fit(family, y[at], weights=weights[at]).cov)
+
+
+@pytest.mark.parametrize("kind", ["logistic", "poisson"])
+def test_a_wide_design_with_a_rare_level_has_no_mle_exactly_when_there_is_a_ray(kind):
+    X = example(kind, 150, 20)[0]
+    X[:, 1] = np.arange(150) < 2
+    y = law(kind, X, np.r_[-0.5, np.full(19, 0.15)]).sample((32, 150), rng=2)
+    rays = np.array([has_ray(kind, X, each) for each in y])
+    assert rays.any() and not rays.all()
+    np.testing.assert_array_equal(fm.fit(KINDS[kind](X), y).status, np.where(rays, fm.Status.NO_MLE, fm.Status.OK))

@@ -1,22 +1,24 @@
-"""Kernels that the structured Gaussian models share. They walk a sample in order, in either layout."""
+"""Kernels that the structured models share. They walk a sample in order, in either layout."""
 
 import math
 from typing import Any
 
 from numba.extending import intrinsic
 
-from fastmle.kernels.jit import Block, Mask, Number, Pointer, inline, kernel
+from fastmle.kernels.jit import Block, Mask, Pointer, inline, kernel
 from fastmle.kernels.lanes import where
 from fastmle.kernels.layout import LAW_PARAMETERS
 from fastmle.kernels.maximise import maximise
-from fastmle.kernels.memory import as_floats, number, read, width, write
+from fastmle.kernels.memory import as_floats
 from fastmle.kernels.newton import NO_MLE
 
 LOG_TWO_PI = math.log(2 * math.pi)
 
 
 @intrinsic
-def _as_numbers(typing: Any, block: Any, plane: Any) -> Any:
+def as_numbers(typing: Any, block: Any, plane: Any) -> Any:
+    """A plane, indexed by observation in either layout."""
+
     def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
         return builder.bitcast(values[1], context.get_value_type(call.return_type))
 
@@ -26,17 +28,7 @@ def _as_numbers(typing: Any, block: Any, plane: Any) -> Any:
 @inline
 def data(b: Block) -> Pointer:
     """The sample's values, in order."""
-    return _as_numbers(b, b.x)
-
-
-@inline
-def datum(b: Block, index: int) -> Number:
-    return read(as_floats(b.x), index * width(b), number(b, 0.0))
-
-
-@inline
-def set_datum(b: Block, index: int, value: Number) -> None:
-    write(as_floats(b.x), index * width(b), number(b, value))
+    return as_numbers(b, b.x)
 
 
 @inline

@@ -6,7 +6,7 @@ from fastmle.kernels.linalg import fill
 from fastmle.kernels.memory import number
 from fastmle.kernels.noise import fill_normal
 from fastmle.models.arma.polynomials import GRADIENT, MA, POLYNOMIAL, WORK, orders, predictor, region, set_polynomials
-from fastmle.models.gaussian_kernels import datum, law_coordinate, set_datum
+from fastmle.models.gaussian_kernels import data, law_coordinate
 
 
 @kernel
@@ -19,13 +19,13 @@ def draw(b: Block, law: int) -> None:
     for t in range(q + 1):
         fill_normal(b, b.x, 1 if t < q else b.rows)
         if t < q:
-            early[t] = datum(b, 0)
+            early[t] = data(b)[0]
     mean, sigma, spread = b.theta[p + q], sqrt(b.theta[p + q + 1]), number(b, 1.0)
     fill(recent, number(b, 0.0), p + q + 1)
     for t in range(b.n + q):
         if t <= p:
             spread = 1.0 / predictor(b, t)
-        latent = spread * (early[t] if t < q else datum(b, t - q))
+        latent = spread * (early[t] if t < q else data(b)[t - q])
         for lag in range(1, min(t, p) + 1):
             latent -= ar[lag] * recent[lag - 1]
         value = latent
@@ -34,4 +34,4 @@ def draw(b: Block, law: int) -> None:
         for at in range(max(p, q)):
             recent[at], latent = latent, recent[at]
         if t >= q:
-            set_datum(b, t - q, mean + sigma * value)
+            data(b)[t - q] = mean + sigma * value

@@ -8,14 +8,14 @@ from fastmle.kernels.maths import EPSILON, exp, log, log_ratio
 from fastmle.kernels.memory import as_floats, number, read, width
 from fastmle.kernels.newton import is_free
 from fastmle.kernels.noise import fill_normal
-from fastmle.models.gaussian_kernels import LOG_TWO_PI, datum, finish_preparing, law_coordinate, set_datum
+from fastmle.models.gaussian_kernels import LOG_TWO_PI, data, finish_preparing, law_coordinate
 
 _MEAN, _VARIANCE = 1, 2
 
 
 @inline
 def _log_return(b: Block, t: int) -> Number:
-    return log_ratio(datum(b, t + 1), datum(b, t))
+    return log_ratio(data(b)[t + 1], data(b)[t])
 
 
 @inline
@@ -40,7 +40,7 @@ def _mean_square(b: Block) -> Number:
 
 @kernel
 def prepare(b: Block, _: int) -> None:
-    mean, prices, partial = log_ratio(datum(b, b.n), datum(b, 0)) / b.n, as_floats(b.x), vector(0.0)
+    mean, prices, partial = log_ratio(data(b)[b.n], data(b)[0]) / b.n, as_floats(b.x), vector(0.0)
     in_vectors = b.n - b.n % (LANES // width(b))
     for at in range(0, in_vectors * width(b), LANES):
         gaps = log_ratio(read(prices, at + width(b), partial), read(prices, at, partial)) - mean
@@ -81,7 +81,7 @@ def constant(b: Block, _: int) -> None:
     total = vector(0.0)
     for row in range(b.rows):
         total += log(b.x[row]) * (b.weight[row] if width(b) == 1 else vector(1.0))
-    b.loglik[0] -= fold_sum(total, b.total[0]) - log(datum(b, 0))
+    b.loglik[0] -= fold_sum(total, b.total[0]) - log(data(b)[0])
 
 
 @kernel
@@ -108,9 +108,9 @@ def draw(b: Block, law: int) -> None:
     spread = law_coordinate(law, 1) * sqrt(b.constants[0])
     drift, level = law_coordinate(law, 0) * b.constants[0] - 0.5 * spread * spread, number(b, 0.0)
     fill_normal(b, b.x, b.rows)
-    set_datum(b, 0, level)
+    data(b)[0] = level
     for t in range(1, b.n + 1):
-        level += drift + spread * datum(b, t)
-        set_datum(b, t, level)
+        level += drift + spread * data(b)[t]
+        data(b)[t] = level
     for row in range(b.rows):
         b.x[row] = exp(b.x[row])

@@ -11,7 +11,7 @@ from fastmle.kernels.maths import log
 from fastmle.kernels.memory import number, offset
 from fastmle.kernels.newton import is_free
 from fastmle.kernels.noise import fill_normal
-from fastmle.models.gaussian_kernels import LOG_TWO_PI, datum, finish_preparing, law_coordinate, set_datum
+from fastmle.models.gaussian_kernels import LOG_TWO_PI, data, finish_preparing, law_coordinate
 
 # A pivot this small, beside the terms that cancelled in it, is within the rounding of sums of up to 1e8 products.
 _SINGULAR = 1e-12
@@ -73,14 +73,14 @@ def _factorise_sample(b: Block) -> Number:
 def prepare(b: Block, _: int) -> None:
     d, centre, shift, gaps = _dimension(b), _row(b, _CENTRE, 0), _row(b, _SHIFT, 0), _row(b, _WORK, 0)
     for i in range(d):
-        pivot, total = datum(b, i), number(b, 0.0)
+        pivot, total = data(b)[i], number(b, 0.0)
         for t in range(b.n):
-            total += datum(b, t * d + i) - pivot
+            total += data(b)[t * d + i] - pivot
         centre[i], shift[i] = pivot + total / b.n if is_free(b, i) else number(b, b.fixed[i]), 0.0
         fill(_row(b, _SAMPLE, i), number(b, 0.0), d)
     for t in range(b.n):
         for i in range(d):
-            gaps[i] = gap = datum(b, t * d + i) - centre[i]
+            gaps[i] = gap = data(b)[t * d + i] - centre[i]
             shift[i] += gap
             row = _row(b, _SAMPLE, i)
             for j in range(i + 1):
@@ -201,7 +201,7 @@ def outer_product(b: Block, _: int) -> None:
     z[d] = 1.0
     for t in range(b.n):
         for i in range(d):
-            z[i] = datum(b, t * d + i) - b.theta[i]
+            z[i] = data(b)[t * d + i] - b.theta[i]
         _whiten(b, z)
         for i in range(d):
             pull[i] = dot(b, _row(b, _INVERSE, i), z, d)
@@ -220,7 +220,7 @@ def draw(b: Block, law: int) -> None:
         b.unit[i] = sqrt(law_coordinate(law, d + i))
     for t in range(b.n):
         for i in range(d):
-            b.work[i] = value = b.unit[i] * datum(b, t * d + i)
+            b.work[i] = value = b.unit[i] * data(b)[t * d + i]
             for j in range(i):
                 value += law_coordinate(law, _lower(d, i, j)) * b.work[j]
-            set_datum(b, t * d + i, law_coordinate(law, i) + value)
+            data(b)[t * d + i] = law_coordinate(law, i) + value

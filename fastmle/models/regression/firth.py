@@ -12,6 +12,7 @@ from fastmle.kernels.linalg import factorise, fill
 from fastmle.kernels.maths import INF, log
 from fastmle.kernels.memory import as_floats, number, offset
 from fastmle.kernels.newton import is_free
+from fastmle.models.gaussian_kernels import as_numbers
 from fastmle.models.regression.format import LOGISTIC, PREDICTOR, RESIDUAL, SCRATCH_PLANES, VARIANCE
 from fastmle.models.regression.products import (
     add_gram,
@@ -23,7 +24,6 @@ from fastmle.models.regression.products import (
     is_random,
     is_shared,
     kind,
-    observation,
     plane,
     row_count,
 )
@@ -78,14 +78,14 @@ def _pairs_by_rows(b: Block, slopes: Pointer, scratch: Pointer) -> None:
             return
         for j in range(k):
             column = offset(first, j * stride)
-            b.centre_unit[j] = observation(b, _whitened(b, j), i)
-            b.centre_bend[j] = number(b, column[i]) if is_shared(b) else observation(b, column, i)
+            b.centre_unit[j] = as_numbers(b, _whitened(b, j))[i]
+            b.centre_bend[j] = number(b, column[i]) if is_shared(b) else as_numbers(b, column)[i]
         for row in range(rows):
             inner = combination(as_floats(_whitened(b, 0)), LANES * rows, row, False, b.centre_unit, k)
             scratch[row] = slopes[row] * inner * inner
         fill(b.centre, number(b, 0.0), k)
         add_projection(b, scratch, b.centre, all_rows(b))
-        _subtract_outer(b, 0.5 * observation(b, slopes, i), b.centre_bend, b.centre)
+        _subtract_outer(b, 0.5 * as_numbers(b, slopes)[i], b.centre_bend, b.centre)
 
 
 @kernel

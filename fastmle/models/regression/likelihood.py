@@ -14,8 +14,8 @@ from fastmle.kernels.lanes import (
 from fastmle.kernels.layout import LANES
 from fastmle.kernels.linalg import fill
 from fastmle.kernels.maths import exp, expm1, log, log1p
-from fastmle.kernels.memory import as_floats, number, offset, width, write
-from fastmle.models.gaussian_kernels import LOG_TWO_PI
+from fastmle.kernels.memory import as_floats, number, offset, width
+from fastmle.models.gaussian_kernels import LOG_TWO_PI, data
 from fastmle.models.regression.format import (
     COEFFICIENTS,
     FREQUENCY,
@@ -27,7 +27,6 @@ from fastmle.models.regression.format import (
     PREDICTOR,
     RESIDUAL,
     RESPONSE,
-    SCRATCH_PLANES,
     UNITS,
     VARIANCE,
     WEIGHTED,
@@ -39,9 +38,9 @@ from fastmle.models.regression.products import (
     add_projection,
     all_rows,
     column_count,
+    data_plane,
     is_random,
     kind,
-    observation,
     plane,
     predict,
     row_count,
@@ -84,12 +83,12 @@ def set_frequencies(b: Block) -> None:
 @inline
 def _unpack_rows(b: Block) -> None:
     """The data of a random design, into the response's plane and the columns'."""
-    p, n = column_count(b), b.n
+    p, sample = column_count(b), data(b)
     for j in range(p + 1):
-        values, unit = plane(b, SCRATCH_PLANES + j - 1 if j else RESPONSE), b.constants[UNITS + j - 1] if j else 1.0
-        values[row_count(b) - 1] = 0.0
-        for i in range(n):
-            write(as_floats(values), i * width(b), unit * observation(b, b.x, i * (p + 1) + j))
+        values, unit = data_plane(b, j)
+        fill(offset(values, b.n), number(b, 0.0), row_count(b) * LANES // width(b) - b.n)
+        for i in range(b.n):
+            values[i] = unit * sample[i * (p + 1) + j]
 
 
 @kernel

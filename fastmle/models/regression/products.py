@@ -4,16 +4,19 @@ A row is one observation of each replicate in the lane layout, and `LANES` obser
 design in the lane layout is `shared`: its entries are floats that widen as they are read.
 """
 
+from typing import Any
+
 import numpy as np
 
 from fastmle.kernels.jit import Block, Number, Pointer, inline, kernel
 from fastmle.kernels.lanes import fold_sum, vector
 from fastmle.kernels.layout import LANES
 from fastmle.kernels.memory import as_floats, number, offset, read, width
-from fastmle.models.regression.format import COLUMNS, KIND, RANDOM, SCRATCH_PLANES, STRIP, TILE, UNITS
+from fastmle.models.gaussian_kernels import as_numbers
+from fastmle.models.regression.format import COLUMNS, KIND, RANDOM, RESPONSE, SCRATCH_PLANES, STRIP, TILE, UNITS
 
 Triple = tuple[Number, Number, Number]
-Span = tuple[int, int]  # of rows
+Span = tuple[Any, Any]  # of rows
 
 PANEL = 64  # rows for which the strip stays in the first-level cache
 
@@ -59,9 +62,11 @@ def plane(b: Block, index: int) -> Pointer:
 
 
 @inline
-def observation(b: Block, values: Pointer, index: int) -> Number:
-    """From a plane, in either layout."""
-    return read(as_floats(values), index * width(b), number(b, 0.0))
+def data_plane(b: Block, j: int) -> tuple[Pointer, float]:
+    """Where column j of a random design's sample is kept, by observation, and its unit. The response is the first."""
+    if j == 0:
+        return as_numbers(b, plane(b, RESPONSE)), 1.0
+    return as_numbers(b, plane(b, SCRATCH_PLANES + j - 1)), b.constants[UNITS + j - 1]
 
 
 @inline

@@ -3,9 +3,10 @@
 from fastmle.kernels.jit import Block, Mask, Number, Pointer, inline, kernel
 from fastmle.kernels.lanes import any_lane, fabs, floor, maximum, sqrt, vector, where
 from fastmle.kernels.maths import exp, log, log_ratio
-from fastmle.kernels.memory import as_floats, offset, width, write
+from fastmle.kernels.memory import as_floats, offset, width
 from fastmle.kernels.noise import fill_normal, fill_uniform
 from fastmle.kernels.streams import State, load_state, next_word, save_state, to_uniform
+from fastmle.models.gaussian_kernels import data
 from fastmle.models.regression.format import (
     CORRELATED,
     LAW_SIGMA,
@@ -16,16 +17,15 @@ from fastmle.models.regression.format import (
     PREDICTOR,
     RESPONSE,
     SCRATCH_PLANES,
-    UNITS,
 )
 from fastmle.models.regression.products import (
     column_count,
     columns,
     combination,
+    data_plane,
     design_constants,
     entry,
     kind,
-    observation,
     plane,
     row_count,
 )
@@ -124,9 +124,7 @@ def gaussian(b: Block, law: int) -> None:
             means[row] = exp(means[row]) if kind(b) == POISSON else 1.0 / (1.0 + exp(-means[row]))
     _respond(b, law, means, plane(b, RESPONSE))
     for j in range(p + 1):
-        values, scale = (
-            plane(b, SCRATCH_PLANES + j - 1 if j else RESPONSE),
-            1 / b.constants[UNITS + j - 1] if j else 1.0,
-        )
+        (values, unit), sample = data_plane(b, j), offset(data(b), j)
+        scale = 1.0 / unit
         for i in range(b.n):
-            write(as_floats(b.x), (i * (p + 1) + j) * width(b), scale * observation(b, values, i))
+            sample[i * (p + 1)] = scale * values[i]
