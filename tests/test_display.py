@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import fastmle as fm
-from fastmle.study.table import with_error
+from fastmle.study.rounding import with_error
 
 MARKUP = "<script>alert('a & b')</script> $x$"
 
@@ -117,3 +117,14 @@ def test_a_fit_shows_its_estimates_and_a_batch_its_shape():
     assert "1,200 samples, n = 4" in batch._repr_html_()
     with pytest.warns(fm.FitWarning):
         assert str(fm.fit(fm.normal, [1, 1, 1])) == "normal fit, n = 3: NO_MLE"
+
+
+def test_an_estimate_is_printed_to_within_its_standard_error():
+    fit = fm.fit(fm.normal, 1_000_000_123 + np.array([-1.0, 0.25, 1.5]))
+    assert str(fit).splitlines()[2].split()[:2] == ["mu", "1000000123.25"]
+
+
+def test_true_values_are_not_rounded_to_others():
+    assert "p = 0.9999999, from" in str(fm.simulate(fm.bernoulli(0.9999999), 10, 10, rng=1))
+    text = str(fm.simulate(fm.normal([1e9 + 0.001, 1e9 + 0.002], 1), 10, 10, rng=1, targets=["mu"]))
+    assert "1000000000.001" in text and "1000000000.002" in text

@@ -153,3 +153,9 @@ def test_a_notebook_gets_a_picture_without_pyplot():
         "assert png[1:4] == b'PNG' and 'matplotlib.pyplot' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_each_target_of_a_profile_has_its_own_panel():
+    fit = fm.fit(fm.gamma, fm.gamma(2, 1).sample(30, rng=1))
+    assert len(fit.plot([lambda shape, rate: shape / rate, lambda rate: 1 / rate]).axes) == 2
+    assert [axes.get_xlabel() for axes in fit.plot({"mean": "shape / rate"}).axes] == ["mean"]

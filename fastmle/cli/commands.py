@@ -14,7 +14,7 @@ from typing import Any
 
 import fastmle as fm
 from fastmle.cli.values import choice, study_arguments
-from fastmle.fitting.display import Section, as_text, printable
+from fastmle.fitting.sections import Section, as_text, printable
 from fastmle.models import arguments
 
 _FORMATS = ("table", "csv", "json")
@@ -53,13 +53,17 @@ def _json_value(value: Any) -> Any:
     return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
+def _rows(records: list[dict[str, Any]]) -> list[list[Any]]:
+    """The header, then the values."""
+    return [list(records[0]), *(list(each.values()) for each in records)]
+
+
 def _write(records: list[dict[str, Any]], form: str) -> None:
     if form == "json":
         lines = (json.dumps({key: _json_value(each[key]) for key in each}, allow_nan=False) for each in records)
         print("[", ",\n".join(lines), "]", sep="\n")
     else:
-        rows = [list(records[0]), *(list(each.values()) for each in records)]
-        csv.writer(sys.stdout, lineterminator="\n").writerows(map(_csv_cell, row) for row in rows)
+        csv.writer(sys.stdout, lineterminator="\n").writerows(map(_csv_cell, row) for row in _rows(records))
 
 
 def simulate(given: argparse.Namespace) -> None:
@@ -91,8 +95,7 @@ def families(given: argparse.Namespace) -> None:
         for name, family in fm.families.items()
     ]
     if (form := choice("format", given.format, _FORMATS)) == "table":
-        rows = [list(records[0]), *(list(each.values()) for each in records)]
-        print(as_text([Section("", rows, 1, {0, 1}, [])]))
+        print(as_text([Section("", _rows(records), 1, {0, 1}, [])]))
     else:
         _write(records, form)
 

@@ -44,9 +44,8 @@ def study(study: Study, kind: str, target: Any = None, *, cell: Any = None, **op
     if not records:
         raise ValueError("there is nothing to plot; choose at least one cell and target")
     figure = draw(study, records, **options)
-    if (
-        study.description != f"{', '.join(dict.fromkeys(study.truth_names))} fits"
-    ):  # which the panels' titles already imply
+    implied_by_titles = f"{', '.join(dict.fromkeys(study.truth_names))} fits"
+    if study.description != implied_by_titles:
         canvas.heading(figure, study.description)
     return figure
 

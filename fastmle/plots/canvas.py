@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 
-from fastmle.fitting.display import printable
+from fastmle.fitting.sections import printable
 
 # Okabe and Ito's colours, which stay distinct with colour blindness; markers keep curves apart in grey.
 COLOURS = ("#D55E00", "#0072B2", "#009E73", "#CC79A7", "#E69F00", "#56B4E9", "#000000", "#999999")

@@ -13,11 +13,10 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
 from fastmle.models import arguments
-from fastmle.models.family import describe_values
 from fastmle.plots import canvas
+from fastmle.study.captions import coverage_differs, describe_truth, true_values
 from fastmle.study.result import Study
 from fastmle.study.summary import Record
-from fastmle.study.table import coverage_differs, true_values
 
 _BAND = arguments.normal_critical(0.95)
 _MOST_MARKERS = 20
@@ -53,7 +52,8 @@ def _name(record: Record, figure: str) -> str:
 
 def _settings(study: Study, records: Sequence[Record], x: str | None) -> tuple[str, dict[int, tuple[float, str]]]:
     """The horizontal variable (by default, the one with most values), and each cell's value of it and of the rest."""
-    cells = {each["cell"]: {"n": each["n"]} | true_values(each) for each in records}
+    by_cell = {each["cell"]: each for each in records}
+    cells = {cell: {"n": each["n"]} | true_values(each) for cell, each in by_cell.items()}
     shared = [name for name in next(iter(cells.values())) if all(name in each for each in cells.values())]
     if x is None:
         x = max(shared, key=lambda name: len({each[name] for each in cells.values()}))
@@ -61,8 +61,7 @@ def _settings(study: Study, records: Sequence[Record], x: str | None) -> tuple[s
     names, found = study.truth_names, {}
     seen: collections.Counter[tuple[float, str]] = collections.Counter()
     for cell, values in cells.items():
-        others = describe_values({name: value for name, value in values.items() if name not in ("n", x)})
-        text = f"{names[cell]}({others})".removesuffix("()") + f", n = {values['n']}" * (x != "n")
+        text = describe_truth(names[cell], by_cell[cell], [x]) + f", n = {values['n']}" * (x != "n")
         seen[values[x], text] += 1
         # Generators, or truths with large arrays, may differ in nothing that the records show.
         found[cell] = values[x], text + f" #{seen[values[x], text]}" * (seen[values[x], text] > 1)

@@ -1,6 +1,7 @@
 """The profile likelihood of one fit."""
 
 import math
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -24,16 +25,24 @@ def profile(fit: Fit, target: Any = None, confidence_level: float = 0.95) -> Fig
         raise ValueError("a profile is plotted for one sample, and this fit is a batch; fit that sample alone")
     if fit.status > Status.BOUNDARY:
         raise ValueError(f"this fit has no estimate ({fit.status.name}), and so no profile to plot")
-    given: dict[str, Any] = {}
-    for each in target if isinstance(target, list | tuple) else [target]:
-        for found in resolve_all(fit.family, each):
-            given[found.label] = found.label if each is None or isinstance(each, str) else each
+    given = _labelled(fit, target)
     picture, all_axes = canvas.panels(len(given), "name the target, or a list of them")
     entries: dict[str, Any] = {}
-    for axes, each in zip(all_axes, given.values(), strict=True):
-        entries |= _panel(axes, fit, each, level)
+    for axes, (label, each) in zip(all_axes, given, strict=True):
+        entries |= _panel(axes, fit, label, each, level)
     canvas.legend(picture, entries)
     return picture
+
+
+def _labelled(fit: Fit, target: Any) -> list[tuple[str, Any]]:
+    """Each target's label, and what a `Fit` takes for it. An array's name stands for its elements."""
+    if isinstance(target, Mapping):
+        return [(str(label), each) for label, each in target.items()]
+    return [
+        (found.label, found.label if each is None or isinstance(each, str) else each)
+        for each in (target if np.ndim(target) else [target])
+        for found in resolve_all(fit.family, each)
+    ]
 
 
 def _grid(target: Target, estimate: float, low: float, high: float) -> np.ndarray:
@@ -46,7 +55,7 @@ def _grid(target: Target, estimate: float, low: float, high: float) -> np.ndarra
     return grid[((grid > target.low) & (grid < target.high)) | (grid == estimate)]
 
 
-def _panel(axes: Axes, fit: Fit, given: Any, level: float) -> dict[str, Any]:
+def _panel(axes: Axes, fit: Fit, label: str, given: Any, level: float) -> dict[str, Any]:
     target, estimate = resolve(fit.family, given), fit.delta(given)
     low, high = fit.confidence_interval(given, "lr", level)
     grid, cut = _grid(target, estimate.estimate, low, high), -chi_squared_critical(target.degrees, level) / 2
@@ -64,5 +73,5 @@ def _panel(axes: Axes, fit: Fit, given: Any, level: float) -> dict[str, Any]:
     entries[f"{100 * level:.10g}% lr interval"] = axes.axvspan(*ends, color=canvas.BLUE, alpha=0.12, linewidth=0)
     axes.set(xlim=(grid[0], grid[-1]), ylim=(2.2 * cut, -0.12 * cut))
     note = f"{peak} {estimate.estimate:.5g}, interval {low:.5g} to {high:.5g}"
-    canvas.label(axes, f"{fit.family!r}, n = {fit.n:.10g}", target.label, f"Relative profile {surface}", [note])
+    canvas.label(axes, f"{fit.family!r}, n = {fit.n:.10g}", label, f"Relative profile {surface}", [note])
     return entries

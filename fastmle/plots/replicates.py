@@ -12,11 +12,10 @@ from scipy import special
 
 from fastmle.fitting.result import Fit
 from fastmle.models import arguments
-from fastmle.models.family import describe_values
 from fastmle.plots import canvas
+from fastmle.study.captions import describe_truth
 from fastmle.study.result import Study
 from fastmle.study.summary import Record
-from fastmle.study.table import true_values
 
 _MOST_REPLICATES, _FEWEST_REPLICATES = 10**6, 20
 _MOST_STORED, _USUAL_WORK = 2**25, 10**8  # values in a batch fit; observations times parameters, about a second
@@ -67,7 +66,7 @@ def _figure(study: Study, records: Sequence[Record], draw: Panel, count: Any, us
         if record["cell"] != last:
             last, fit = record["cell"], _regenerate(study, record, count, usual)
         x, y, notes = draw(axes, fit, study.target(record["target"], record["cell"]), record, entries)
-        truth = f"{study.truth_names[record['cell']]}({describe_values(true_values(record))})".removesuffix("()")
+        truth = describe_truth(study.truth_names[record["cell"]], record)
         canvas.label(axes, f"{truth}, n = {record['n']}", x, y, [f"{fit.shape[0]:,} replicates", *notes])
     canvas.legend(picture, entries)
     return picture

@@ -1,11 +1,12 @@
-"""How a study is printed: which tables it makes, with each figure rounded to its Monte Carlo error."""
+"""How a study is printed: which tables it makes, and their rows and notes."""
 
 import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from fastmle.fitting.display import Section, abbreviate, as_html, as_text, paragraph
-from fastmle.models.family import describe_values
+from fastmle.fitting.sections import Section, abbreviate, as_html, as_text, paragraph
+from fastmle.study.captions import coverage_differs, describe_truth, true_values
+from fastmle.study.rounding import exact_digits, plain, share, with_error
 from fastmle.study.summary import Record
 
 if TYPE_CHECKING:
@@ -24,50 +25,12 @@ Keys = dict[str, str]  # the leading cells of a row, by their headers
 Placed = list[tuple[Keys, Record]]
 
 
-def _place(error: float) -> int:
-    return math.floor(math.log10(error) + 0.0223)  # an error that would round to 10 moves up a place
-
-
-def with_error(value: float, error: float) -> str:
-    """0.9512(2) is 0.9512 with a Monte Carlo standard error of 0.0002."""
-    if not (math.isfinite(value) and 1e-300 < error < math.inf):
-        return _plain(value)
-    place = _place(error)
-    digit, exponent = round(error / 10.0**place), max(math.floor(math.log10(max(abs(value), error))), place)
-    if -6 <= place <= 0 and exponent < 5:
-        return f"{value:z.{-place}f}({digit})"
-    if exponent - place < 6:
-        return f"{value / 10.0**exponent:z.{exponent - place}f}({digit})e{exponent}"
-    return _plain(value)
-
-
-def _plain(value: float) -> str:
-    return "-" if math.isnan(value) else f"{value:#.4g}".removesuffix(".") if value else "0"
-
-
 def _share(record: Record, name: str) -> str:
-    """Always a decimal of at least three places, to compare with the nominal level."""
-    value, error = record[name], record[f"{name}_mcse"]
-    if not error > 0:
-        return "-" if math.isnan(value) else f"{value:.3f}"
-    places = max(3, -_place(error))
-    return f"{value:.{places}f}({round(error * 10**places)})"
+    return share(record[name], record[f"{name}_mcse"])
 
 
-def true_values(record: Record) -> dict[str, float]:
-    """The parameters of a record's truth."""
-    pairs = ((name, value) for name, value in record.items() if name.startswith("true_"))
-    return {name.removeprefix("true_"): value for name, value in pairs if not math.isnan(value)}
-
-
-def coverage_differs(record: Record) -> bool:
-    return not math.isnan(record["coverage_all"]) and record["coverage_all"] != record["coverage"]
-
-
-def _digits(values: set[float]) -> int:
-    """Six, unless that would merge two values or turn one into a whole number, as it would 0.9999999."""
-    rounded = {float(f"{each:.6g}") for each in values}
-    return 6 if len(rounded) == len(values) and all(each % 1 or each in values for each in rounded) else 12
+def _true_value(value: float) -> str:
+    return "-" if math.isnan(value) else f"{value:.{exact_digits({value})}g}"
 
 
 def _layout(study: "Study", records: Sequence[Record], subject: str) -> Callable[[Record], tuple[str, Keys]]:
@@ -80,16 +43,15 @@ def _layout(study: "Study", records: Sequence[Record], subject: str) -> Callable
     comparable = alike and 0 < len(varied) <= _MOST_PARAMETER_COLUMNS
     if many_targets or not (comparable and len(values) > sizes**2):
         varied = []
-    digits = {name: _digits({each[name] for each in values}) for name in varied}
+    digits = {name: exact_digits({each[name] for each in values}) for name in varied}
 
     def locate(record: Record) -> tuple[str, Keys]:
         own, label, n = values[record["cell"]], record[subject], str(record["n"])
-        truth = f"{names[record['cell']]}({describe_values({a: b for a, b in own.items() if a not in varied})})"
-        truth, value = truth.removesuffix("()"), {}
+        truth, value = describe_truth(names[record["cell"]], record, varied), {}
         if subject == "test":
             label = f"test {label}"
         elif label not in varied or own[label] != record["truth"]:
-            value = {"truth": "-" if math.isnan(record["truth"]) else f"{record['truth']:.6g}"}
+            value = {"truth": _true_value(record["truth"])}
         if many_targets:
             return f"n = {n}, from {truth}", {"target": label, **value}
         if varied:
@@ -106,15 +68,15 @@ def _method(record: Record) -> str:
 
 def _estimates(record: Record, repeated: bool, over_all: bool) -> Keys:
     figures = {"bias": with_error(record["bias"], record["bias_mcse"])}
-    figures |= {header: _plain(record[name]) for name, header in _SPREADS.items()}
+    figures |= {header: plain(record[name]) for name, header in _SPREADS.items()}
     figures = (dict.fromkeys(figures, "") if repeated else figures) | {"coverage": _share(record, "coverage")}
     if over_all:
         figures["cov. all"] = _share(record, "coverage_all")
-    return figures | {"width": _plain(record["width"])}
+    return figures | {"width": plain(record["width"])}
 
 
 def _counts(record: Record) -> dict[str, int]:
-    """The same problems as in the notes, for a table with too many to list."""
+    """Of the replicates with each problem. A rival's row leaves out the MLE's statuses."""
     own = record["estimator"] == "mle"
     counts = {name: record[name] * own for name in _PROBLEMS} | {"not used": record["reps"] - record["used"]}
     return counts | {name: record[name] if record[name] > 0 else 0 for name in _INTERVAL_PROBLEMS}
@@ -122,12 +84,15 @@ def _counts(record: Record) -> dict[str, int]:
 
 def _problems(record: Record) -> dict[str, list[str]]:
     """By what they concern: the replicates that need a word."""
-    own = record["estimator"] == "mle"
-    fits = [f"{record[name]:,} {text}" for name, text in _PROBLEMS.items() if record[name] and own]
-    if record["used"] != record["reps"]:
+    counts = _counts(record)
+    fits, intervals = (
+        [f"{counts[name]:,} {text}" for name, text in kinds.items() if counts[name]]
+        for kinds in (_PROBLEMS, _INTERVAL_PROBLEMS)
+    )
+    if counts["not used"]:
         fits.append(f"{record['used']:,} finite estimates used")
-    intervals = [f"{record[name]:,} {text}" for name, text in _INTERVAL_PROBLEMS.items() if record[name] > 0]
-    found = {"" if own else f", {record['estimator']}": fits, f", {_method(record)} intervals": intervals}
+    estimator = "" if record["estimator"] == "mle" else f", {record['estimator']}"
+    found = {estimator: fits, f", {_method(record)} intervals": intervals}
     return {about: parts for about, parts in found.items() if parts}
 
 
@@ -176,7 +141,8 @@ def _tables(study: "Study", records: Sequence[Record], subject: str) -> list[Sec
 
 
 def _sections(study: "Study") -> list[Section]:
-    cells = f"{len(study.headings):,} cell{'s' * (len(study.headings) > 1)}"
+    count = len(study.truth_names)
+    cells = f"{count:,} cell{'s' * (count > 1)}"
     heading = (
         f"{study.description}: {cells} of {study.reps:,} replicate{'s' * (study.reps > 1)}, "
         f"{100 * study.confidence_level:.10g}% intervals, seed {study.seed}"

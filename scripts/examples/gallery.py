@@ -10,7 +10,8 @@ import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
 
-ORANGE, BLUE, GREEN = COLOURS = ("#D55E00", "#0072B2", "#009E73")  # as in fastmle's own plots
+COLOURS = ("#D55E00", "#0072B2", "#009E73")  # as in fastmle's own plots
+ORANGE, BLUE = COLOURS[:2]
 BARS: dict[str, Any] = {"fill": True, "color": BLUE, "alpha": 0.45, "linewidth": 0}
 THEORY: dict[str, Any] = {"color": "0.15", "linewidth": 0.9, "linestyle": "--"}
 
