@@ -8,17 +8,18 @@ from fastmle.kernels.jit import Block, Number, Pointer, inline, kernel
 from fastmle.kernels.lanes import sqrt, where
 from fastmle.kernels.linalg import dot, fill
 from fastmle.kernels.maths import log
-from fastmle.kernels.memory import number, offset
+from fastmle.kernels.memory import number, offset, width
 from fastmle.kernels.newton import is_free
 from fastmle.kernels.noise import fill_normal
 from fastmle.models.gaussian_kernels import LOG_TWO_PI, data, finish_preparing, law_coordinate
+from fastmle.models.multivariate_normal.layout import SQUARES, TILE
 
 # A pivot this small, beside the terms that cancelled in it, is within the rounding of sums of up to 1e8 products.
 _SINGULAR = 1e-12
 
 # Squares of side d + 1 in `statistics`. The sample's covariance about CENTRE is kept as L D L', with D on the
 # diagonal; SHIFT is the mean less CENTRE; row i of INVERSE is column i of N.
-_CENTRE, _SHIFT, _SAMPLE, _INVERSE, _MOMENTS, _WORK, _WHITE = range(7)
+_CENTRE, _SHIFT, _SAMPLE, _INVERSE, _MOMENTS, _WORK, _WHITE = range(SQUARES)
 
 
 @inline
@@ -30,6 +31,17 @@ def _dimension(b: Block) -> int:
 def _row(b: Block, square: int, i: int) -> Pointer:
     side = _dimension(b) + 1
     return offset(b.statistics, 1 + (square * side + i) * side)
+
+
+@inline
+def _column(b: Block, i: int) -> Pointer:
+    """One variable's values in a tile of observations, along which the loops then run."""
+    return offset(_row(b, SQUARES, 0), i * _tile(b))
+
+
+@inline
+def _tile(b: Block) -> int:
+    return TILE // width(b)
 
 
 @inline
@@ -71,20 +83,28 @@ def _factorise_sample(b: Block) -> Number:
 
 @kernel
 def prepare(b: Block, _: int) -> None:
-    d, centre, shift, gaps = _dimension(b), _row(b, _CENTRE, 0), _row(b, _SHIFT, 0), _row(b, _WORK, 0)
+    d, centre, shift, values = _dimension(b), _row(b, _CENTRE, 0), _row(b, _SHIFT, 0), data(b)
     for i in range(d):
-        pivot, total = data(b)[i], number(b, 0.0)
-        for t in range(b.n):
-            total += data(b)[t * d + i] - pivot
-        centre[i], shift[i] = pivot + total / b.n if is_free(b, i) else number(b, b.fixed[i]), 0.0
+        centre[i] = shift[i] = 0.0
         fill(_row(b, _SAMPLE, i), number(b, 0.0), d)
-    for t in range(b.n):
+    for first in range(0, b.n, _tile(b)):
         for i in range(d):
-            gaps[i] = gap = data(b)[t * d + i] - centre[i]
-            shift[i] += gap
-            row = _row(b, _SAMPLE, i)
+            pivot, total = values[i], centre[i]
+            for t in range(first, min(b.n, first + _tile(b))):
+                total += values[t * d + i] - pivot
+            centre[i] = total
+    for i in range(d):
+        centre[i] = values[i] + centre[i] / b.n if is_free(b, i) else number(b, b.fixed[i])
+    for first in range(0, b.n, _tile(b)):
+        count = min(_tile(b), b.n - first)
+        for i in range(d):
+            gaps, row, middle, total = _column(b, i), _row(b, _SAMPLE, i), centre[i], shift[i]
+            for t in range(count):
+                gaps[t] = gap = values[(first + t) * d + i] - middle
+                total += gap
+            shift[i] = total
             for j in range(i + 1):
-                row[j] += gap * gaps[j]
+                row[j] += dot(b, gaps, _column(b, j), count)
     for i in range(d):
         shift[i] /= b.n
         for j in range(i + 1):
@@ -218,9 +238,16 @@ def draw(b: Block, law: int) -> None:
     fill_normal(b, b.x, b.rows)
     for i in range(d):
         b.unit[i] = sqrt(law_coordinate(law, d + i))
-    for t in range(b.n):
+    for first in range(0, b.n, _tile(b)):
+        count, sums = min(_tile(b), b.n - first), _column(b, d)
         for i in range(d):
-            b.work[i] = value = b.unit[i] * data(b)[t * d + i]
+            values, errors, unit = offset(data(b), first * d + i), _column(b, i), b.unit[i]
+            for t in range(count):
+                errors[t] = sums[t] = unit * values[t * d]
             for j in range(i):
-                value += law_coordinate(law, _lower(d, i, j)) * b.work[j]
-            data(b)[t * d + i] = law_coordinate(law, i) + value
+                slope, earlier = law_coordinate(law, _lower(d, i, j)), _column(b, j)
+                for t in range(count):
+                    sums[t] += slope * earlier[t]
+            mean = law_coordinate(law, i)
+            for t in range(count):
+                values[t * d] = mean + sums[t]

@@ -13,9 +13,9 @@ from fastmle.codegen.native import Kernel
 from fastmle.models import gaussian, refusals
 from fastmle.models.domains import positive, real
 from fastmle.models.model import SPLIT_ABOVE, Coordinate, Fields, Model, Parameter, Sampler, Variant, coordinate_symbol
+from fastmle.models.multivariate_normal.layout import scratch_length
 
 _MODULE = "fastmle.models.multivariate_normal.kernels"
-_SQUARES = 7  # of scratch space
 _LEAST_PIVOT = 1e-7  # over the standard deviation; its square is the rounding of a singular matrix
 _ASYMMETRY = 1e-10  # in a correlation, that is put down to rounding
 
@@ -74,7 +74,7 @@ class MultivariateNormalModel(Model):
         return self.d + math.isnan(fixed[0]) if math.isnan(fixed[self.d]) else 1
 
     def split(self, n: int) -> bool:
-        # Later than for a scalar law, since the split layout's loops are not vectorised here.
+        # Later than for a scalar law, since the split layout reads each variable with a stride.
         return self.size(n) > 8 * SPLIT_ABOVE
 
     def sample_shape(self, n: int) -> tuple[int, ...]:
@@ -96,7 +96,7 @@ class MultivariateNormalModel(Model):
     def _fields(self, *names: str) -> Fields:
         constants = np.array([self.d, *np.ravel(self._places)], float)
         kernels = {name: Kernel(name, _MODULE) for name in names}
-        return {"constants": constants, "statistics": 1 + _SQUARES * (self.d + 1) ** 2, **kernels}
+        return {"constants": constants, "statistics": scratch_length(self.d), **kernels}
 
     def likelihood(self, variant: Variant, fixed: np.ndarray) -> Fields:
         refusals.require_uncensored(self, variant)
