@@ -14,7 +14,7 @@ from fastmle.kernels.jit import kernel
 from fastmle.kernels.lanes import fabs, floor, maximum, minimum, polynomial, sqrt, vector, where
 from fastmle.kernels.lanes import fold_max, fold_min, fold_sum
 from fastmle.kernels.maths import INF, NAN, arctan, compound, cos, exp, expm1, log, log1p, log_ratio, sin
-from fastmle.kernels.memory import as_floats, number, offset
+from fastmle.kernels.memory import as_floats, call, number, offset
 '''
 _IMPORTS = {
     "NODES": "from fastmle.kernels.layout import NODES\n",
@@ -24,6 +24,7 @@ _IMPORTS = {
 _INFIX = {"add": "+", "sub": "-", "mul": "*", "div": "/", "less": "<", "less_equal": "<=", "equal": "=="}
 _INFIX |= {"and": "&", "or": "|"}
 _IN_LOOP = "row]"
+_PACKED_WEIGHT = "b.planes[b.rows + row]"
 _LONGEST_INLINED = 70
 _EMPTY = {"sum": "0.0", "sum_log1p": "0.0", "min": "INF", "max": "-INF"}
 
@@ -44,13 +45,20 @@ class Writer:
     """Turns assignments into lines: values for the whole sample once, and one loop for each round of reductions.
 
     `names` maps symbols, and any node computed earlier, to `code` nodes. With `nodes`, loops run over the
-    quadrature's nodes and not over the data's rows.
+    quadrature's nodes and not over the data's rows. With `packed`, they run over the rows of `kernels.packing`.
     """
 
     def __init__(
-        self, names: Mapping[Node, Node], *, weighted: bool = False, nodes: bool = False, first_plane: int = 0
+        self,
+        names: Mapping[Node, Node],
+        *,
+        weighted: bool = False,
+        nodes: bool = False,
+        packed: bool = False,
+        first_plane: int = 0,
     ) -> None:
         self._names, self._weighted, self._nodes = names, weighted, nodes
+        self._packed = packed
         self.planes = first_plane  # those in use, with the ones that quantiles have taken
         self._count = 0
 
@@ -129,7 +137,8 @@ class Writer:
             elif node.value is None:
                 self._text[node] = f"offset(b.planes, {self.planes} * b.rows)"
                 self.planes += 1
-        self._out.append(f"for row in range({'NODES' if self._nodes else 'b.rows'}):")
+        rows = "NODES" if self._nodes else "b.packed_rows" if self._packed else "b.rows"
+        self._out.append(f"for row in range({rows}):")
         text = dict(self._text)
         for node in walk([each.arguments[0] for each in reductions], lambda node: not node.row):
             if node.row:
@@ -147,6 +156,8 @@ class Writer:
     def _update(self, node: Node, term: str) -> str:
         if node.op == "keep":
             return f"{node.value or self._text[node] + '[row]'} = {term}"
+        if self._packed:
+            return f"{self._text[node]} += where({_PACKED_WEIGHT} > 0.0, {_PACKED_WEIGHT} * {term}, 0.0)"
         if node.op == "sum" and self._weighted:
             term = f"b.weight[row] * {term}"
         if node.value != ALL:

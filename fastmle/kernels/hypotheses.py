@@ -74,7 +74,7 @@ def _restricted(b: Block, targets: Pointer, nulls: Pointer, count: int) -> tuple
     last_miss = number(b, INF)
     for attempt in range(_ROUNDS):
         b.active[0] = where(running, 1.0, 0.0)
-        call(b.climb if attempt else b.maximise, b, 1)
+        call(b.climb if attempt else b.maximise, b, attempt == 0)
         valid = running & take_stock(b)
         miss = owed = number(b, 0.0)
         for i in range(count):

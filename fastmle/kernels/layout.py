@@ -24,6 +24,7 @@ INTEGERS = (
     "n",  # observations in a replicate
     "size",  # values in a replicate's data
     "rows",  # vectors in a plane
+    "packed_rows",  # of those, the ones that `pack` filled
     "first",  # index of the job's first replicate
     "count",  # replicates in the job
     "done",  # replicates of the job before this block
@@ -75,6 +76,7 @@ _SAMPLING = (
 FUNCTIONS = (
     *_SAMPLING,
     "prepare",  # summarise the data; set total and events; optionally floor and ceiling
+    "pack",  # (bits of Packing): called by `prepare`, if `evaluate` reads the packed planes
     "start",  # (index): set theta
     "evaluate",  # at theta: loglik, and in local coordinates gradient and hessian (lower triangle); unit
     "constant",  # add the terms that `evaluate` leaves out to loglik
@@ -221,6 +223,14 @@ class Trait(IntEnum):
     BOUNDS_SUPPORT = 2  # irregular: no standard error
     KINKED = 4  # the likelihood has a corner at each observation
     EVEN_AT_EDGE = 8  # the profile is even about a finite edge, so it is level within about 1 / n of it
+
+
+class Packing(IntEnum):
+    """Bits of the argument of `packing.pack`."""
+
+    WEIGHTED = 1
+    CENSORED = 2  # only the censored values are packed
+    COUNTS = 4
 
 
 class Method(IntEnum):

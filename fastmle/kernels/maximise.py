@@ -23,9 +23,9 @@ def move_inside(b: Block) -> None:
 
 
 @inline
-def _climb_from_theta(b: Block) -> None:
+def _climb_from_theta(b: Block, again: bool) -> None:
     move_inside(b)
-    call(b.climb, b, 0)
+    call(b.climb, b, again)
 
 
 @kernel
@@ -40,7 +40,7 @@ def _keep(b: Block, better: Mask) -> None:
 @kernel
 def _climb_again(b: Block, wanted: Mask) -> None:
     b.active[0] = where(wanted, 1.0, 0.0)
-    _climb_from_theta(b)
+    _climb_from_theta(b, True)
     found, had = b.status[0] <= BOUNDARY, b.best_status[0] <= BOUNDARY
     # A maximum is not believed if a failed climb got higher, unless the likelihood is known to have poles.
     doubt = INF if b.unbounded else 1e-6
@@ -83,7 +83,7 @@ def maximise(b: Block, from_theta: int) -> None:
     wanted = b.active[0] > 0.0
     if not from_theta:
         call(b.start, b, 0)
-    _climb_from_theta(b)
+    _climb_from_theta(b, False)
     if b.starts == 1 and not b.scanned and not any_lane(wanted & (b.status[0] >= NO_MLE)):
         return
     _keep(b, wanted | ~wanted)

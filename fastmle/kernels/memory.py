@@ -165,6 +165,18 @@ def gather(typing: Any, pointer: Any, indices: Any) -> Any:
 
 
 @intrinsic
+def scatter(typing: Any, floats: Any, indices: Any, vector: Any) -> Any:
+    """floats[indices] = vector, lane by lane."""
+
+    def generate(context: Any, builder: ir.IRBuilder, signature: Any, values: Any) -> ir.Value:
+        for lane, address in enumerate(_lane_addresses(builder, *values[:2])):
+            builder.store(builder.extract_element(values[2], _INDEX(lane)), address)
+        return context.get_dummy_value()
+
+    return types.none(floats, WORDS, REALS), generate
+
+
+@intrinsic
 def gather_eight(typing: Any, floats: Any, indices: Any) -> Any:
     """The eight vectors floats[indices + j]: contiguous loads and a transpose, which beat eight gathers."""
 

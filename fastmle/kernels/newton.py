@@ -214,7 +214,7 @@ def _bound_for_pole(b: Block, passes: int, gain: Number) -> Mask:
             nearing = (b.step[j] < 0.0) if b.low[j] > b.edge_low[j] else (b.step[j] > 0.0)
             # A profile needs the supremum there, and not just the verdict.
             gap = b.slope[j] * b.total[0]
-            bound |= nearing & (((gap < 1e-4) & (gain < 1e-3)) if b.restriction_count else gap < 0.05)
+            bound |= nearing & (((gap < 1e-4) & (gain < 1e-3)) if b.restriction_count else gap < 0.25)
     return bound
 
 
@@ -230,8 +230,26 @@ def _give_up(b: Block, stopped: Mask, gain: Number) -> None:
 
 
 @kernel
-def climb(b: Block, _: int) -> None:
-    """From theta, where `active`. Leaves status, point, height, slope, observed, free, heading and factor."""
+def _rejoins_best(b: Block, gain: Number, length: Number) -> Mask:
+    """Whether Newton's step foretells both the place and the height of the best climb so far, or its ray and limit."""
+    rest = b.best_height[0] - b.height[0]
+    same_peak = (b.best_status[0] == OK) & (length < 0.3) & (fabs(rest - 0.5 * gain) < 0.1 * gain)
+    same_ray = (
+        (b.best_status[0] == BOUNDARY) & (gain < 0.1) & (fabs(length - 1.0) < 0.2) & (fabs(rest - gain) < 0.2 * gain)
+    )
+    for j in range(b.k):
+        if is_free(b, j):
+            same_peak &= fabs((b.best_point[j] - b.point[j]) / b.slope[j] - b.step[j]) < 0.3 * length
+            same_ray &= b.best_point[2 * b.k + j] == where(b.step[j] > 0.5, 1.0, where(b.step[j] < -0.5, -1.0, 0.0))
+    return same_peak | same_ray
+
+
+@kernel
+def climb(b: Block, again: int) -> None:
+    """From theta, where `active`. Leaves status, point, height, slope, observed, free, heading and factor.
+
+    With `again`, a lane that is only repeating the best climb stops early, as `NOT_CONVERGED`.
+    """
     k, zero = b.k, number(b, 0.0)
     kinked = False
     for j in range(k):
@@ -302,6 +320,8 @@ def climb(b: Block, _: int) -> None:
         steady = close & (length > 0.8) & (gain > 0.25 * last_gain)
         steady_passes = where(steady, steady_passes + 1.0, where(length < _LARGE_STEP, 0.0, steady_passes))
         copy_where(steady, b.step, b.ray_step, k)
+        if again and not kinked:
+            running &= ~(accepted & ~damped & _rejoins_best(b, gain, length))
         outside = _propose(b, running, stretch)
         at_edge = outside & (length * stretch <= 2.0)
         ended = running & ((ray_passes >= _RAY_PASSES) | (at_edge & vanishing) | drowned)

@@ -7,10 +7,11 @@ from collections.abc import Callable, Mapping
 from fastmle.codegen.differentiate import gradient_and_hessian, release
 from fastmle.codegen.emit import Writer, code, module
 from fastmle.codegen.graph import REDUCTIONS, ZERO, Node, apply, substitute, symbol, walk
-from fastmle.codegen.native import Kernel, generated
+from fastmle.codegen.native import Kernel, builtin, generated
 from fastmle.codegen.products import as_products
 from fastmle.codegen.separate import ALL, CENSORED, EVENTS, LOG_X, PIVOT, TOTAL, Separator, X, split_logs
 from fastmle.codegen.special import typical
+from fastmle.kernels.layout import Packing
 from fastmle.models.declaration import Declaration
 from fastmle.models.model import Fields
 from fastmle.models.roles import Roles
@@ -51,9 +52,13 @@ class Likelihood:
             outputs.append((f"b.gradient[{i}]", self._total(lambda subset, i=i: self._derivatives[subset][0][i])))
         outputs += self._matrix("hessian", lambda subset, i, j: self._derivatives[subset][1][i, j])
         self._outputs = outputs
-        self.passes_over_data = any(each.row and self._separator.varies(each) for each in walk(n for _, n in outputs))
+        passes = {
+            each.value for each in walk(n for _, n in outputs) if each.op == "sum" and self._separator.varies(each)
+        }
+        self.passes_over_data = bool(passes)
+        self._packed = passes == {CENSORED} or (passes == {ALL} and declaration.support.discrete)
         self._prepare, self._statistics, self._planes = self._hoist()
-        if not (weighted or censored):
+        if not (weighted or censored or self._packed):
             ranges = declaration.ranges | ({X.value: (0, math.inf)} if declaration.positive else {})
             places, nodes = zip(*outputs, strict=True)
             self._outputs = list(zip(places, as_products(nodes, ranges, self._names), strict=True))
@@ -84,13 +89,16 @@ class Likelihood:
         frontier = [each for each in walk(roots, lambda node: not varies(node)) if not varies(each)]
         frontier = [each for each in frontier if X.value in each.symbols and each is not X]
         inner = [each for each in walk(frontier) if each.op in REDUCTIONS]
-        stored = list(dict.fromkeys(frontier + inner))
+        stored = [each for each in dict.fromkeys(frontier + inner) if not (each.row and self._packed)]
         places = {node: f"b.statistics[{at}]" for at, node in enumerate(each for each in stored if not each.row)}
         statistics = len(places)
         places |= {node: f"b.planes[{at} * b.rows + row]" for at, node in enumerate(n for n in stored if n.row)}
         lines += self._writer().lines([(place, node) for node, place in places.items()] + self._bounds())
         self._names |= {node: code(place, node.row) for node, place in places.items()}
-        return lines, statistics, len(places) - statistics
+        if not self._packed:
+            return lines, statistics, len(places) - statistics
+        bits = zip(Packing, (self._weighted, self._censored, self._declaration.support.discrete), strict=True)
+        return [*lines, f"call(b.pack, b, {sum(bit for bit, wanted in bits if wanted)})"], statistics, 2
 
     def _bounds(self) -> list[tuple[str, Node]]:
         support, names, bounds = self._declaration.support, list(self._declaration.domains), []
@@ -119,10 +127,12 @@ class Likelihood:
             others, more_planes = self._start_lines(starts[1:], 1)
             planes = max(planes, more_planes)
             lines = ["if argument == 0:", *(f"    {line}" for line in [*lines, "return"]), *others]
+        packed = Writer(self._names | {X: code("b.planes[row]", row=True)}, packed=True)
         return {
+            "pack": builtin("packing.pack") if self._packed else None,
             "prepare": generated(module(self._prepare)),
             "start": generated(module(lines)),
-            "evaluate": generated(module(self._writer().lines(self._outputs))),
+            "evaluate": generated(module((packed if self._packed else self._writer()).lines(self._outputs))),
             "starts": always,
             "spare_starts": len(starts) - always,
             "statistics": self._statistics,
