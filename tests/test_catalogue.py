@@ -1,5 +1,7 @@
 """One suite for all the built-in scalar families, against SciPy and mpmath."""
 
+import dataclasses
+import functools
 import itertools
 
 import mpmath as mp
@@ -10,6 +12,8 @@ from scipy import stats
 
 import fastmle as fm
 from fastmle.codegen.evaluate import Evaluator
+from fastmle.models.family import Family
+from fastmle.models.scalar import ScalarModel
 
 REGULAR = [name for name in ORACLES if name not in IRREGULAR]
 LEVELS = np.array([1e-6, 0.01, 0.2, 0.45, 0.7, 0.9, 0.999, 1 - 1e-6])
@@ -104,18 +108,31 @@ def test_score_has_mean_zero_and_the_information_as_its_variance(name, setting):
         assert_matrices_agree(information, -np.tensordot(weights, distribution.hessian(x[:, None]), 1), 1e-6)
 
 
+@functools.cache
+def by_quadrature(family):
+    return Family(ScalarModel(dataclasses.replace(family.model.declaration, information=None, built_in=False)))
+
+
+@pytest.mark.parametrize("declared", [True, False])
 @pytest.mark.parametrize("shape", [1e-3, 0.03, 1e3, 1e6])
-def test_quadrature_at_extreme_shapes(shape):
+def test_information_at_extreme_shapes(shape, declared):
+    gamma, beta = (each if declared else by_quadrature(each) for each in (fm.gamma, fm.beta))
     trigamma = float(mp.psi(1, shape))
-    assert_matrices_agree(
-        fm.gamma(shape, 2).fisher_information(), np.array([[trigamma, -0.5], [-0.5, shape / 4]]), 1e-7
-    )
-    assert fm.gamma(shape, 2).delta("shape", 1).se == pytest.approx(
+    assert_matrices_agree(gamma(shape, 2).fisher_information(), np.array([[trigamma, -0.5], [-0.5, shape / 4]]), 1e-7)
+    assert gamma(shape, 2).delta("shape", 1).se == pytest.approx(
         float(mp.psi(1, shape) - 1 / mp.mpf(shape)) ** -0.5, 1e-6
     )
     both = float(mp.psi(1, shape + 2))
     exact = np.array([[trigamma - both, -both], [-both, float(mp.psi(1, 2)) - both]])
-    assert_matrices_agree(fm.beta(shape, 2).fisher_information(), exact, 1e-7)
+    assert_matrices_agree(beta(shape, 2).fisher_information(), exact, 1e-7)
+
+
+@pytest.mark.parametrize("df", [1e-3, 0.5, 19.5, 20.5, 9e4, 2e5, 1e12])
+def test_the_information_on_df_keeps_its_digits(df):
+    with mp.workdps(80):
+        v = mp.mpf(df)
+        exact = (mp.psi(1, v / 2) - mp.psi(1, (v + 1) / 2)) / 4 - (v + 5) / (2 * v * (v + 1) * (v + 3))
+    assert fm.student_t(df, 0, 1).fisher_information()[0, 0] == pytest.approx(float(exact), rel=1e-10, abs=0)
 
 
 def test_information_that_does_not_exist_is_nan():

@@ -10,9 +10,13 @@ def _starts(x: Value) -> Value:
     scale = x.std() * np.sqrt(6) / np.pi
     loc, spread = x.mean() - np.euler_gamma * scale, (x.quantile(0.75) - x.quantile(0.25)) / 2
     low = x.quantile(0.37)
+    return [(loc, scale, 0), (low, np.maximum(spread, 0.7 * (low - x.min())), 0.6)]
+
+
+def _cluster_start(x: Value) -> Value:
     # A small sample may also peak at a very heavy tail that begins just under its least value.
-    edge = np.where(x.size < 20, x.min() + 0.3 * (low - x.min()), np.nan)
-    return [(loc, scale, 0), (low, np.maximum(spread, 0.7 * (low - x.min())), 0.6), (edge, 0.8 * (low - x.min()), 2.5)]
+    gap = x.quantile(0.37) - x.min()
+    return np.where(x.size < 20, x.min() + 0.3 * gap, np.nan), 0.8 * gap, 2.5
 
 
 def _quantile(u: Value, loc: Value, scale: Value, shape: Value) -> Value:
@@ -24,6 +28,7 @@ def _quantile(u: Value, loc: Value, scale: Value, shape: Value) -> Value:
     support=real,
     parameters={"loc": real, "scale": positive, "shape": real},
     start=_starts,
+    cluster_start=_cluster_start,
     quantile=_quantile,
     interior={"shape": between(-1, np.inf)},
 )

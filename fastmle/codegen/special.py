@@ -44,6 +44,11 @@ def stirling(x: Node) -> Node:
     return apply("stirling", x, value=0)
 
 
+def trigamma_excess(x: Node) -> Node:
+    """x^2 trigamma(x) - x - 1/2, which falls as 1 / (6 x)."""
+    return apply("stirling", x, value=2) - apply("stirling", x, value=1)
+
+
 def typical(x: Node) -> Node:
     """A value near x, for centring a density that does not depend on it. A likelihood takes the sample's mean."""
     return apply("typical", x)

@@ -35,6 +35,7 @@ class Declaration:
     information: dict[tuple[int, int], Node] | None
     starts: list[dict[int, Node]]
     has_mle: bool  # the first start claims to be the estimate
+    has_cluster_start: bool  # the last start is also tried with its location at each observation
     interior: dict[str, Domain] | None
     least_n: int
     built_in: bool
@@ -104,9 +105,8 @@ def declare(
         if coordinate_symbol(j).value not in log_density.symbols and each not in (support.low, support.high):
             raise ValueError(f"the density of {name} does not depend on {each!r}; remove it from `parameters`")
     known = {each: traced[each] for each in names if domains[each].discrete}
-    guesses = [
-        call_by_name(function, known, X) for function in (functions["mle"], functions["start"]) if function is not None
-    ]
+    starters = (functions[each] for each in ("mle", "start", "cluster_start"))
+    guesses = [call_by_name(function, known, X) for function in starters if function is not None]
     information = functions["information"]
     return Declaration(
         name=name,
@@ -118,6 +118,7 @@ def declare(
         information=None if information is None else _matrix(call_by_name(information, traced), domains),
         starts=[_start(each, names) for guess in guesses for each in _alternatives(guess)],
         has_mle=functions["mle"] is not None,
+        has_cluster_start=functions["cluster_start"] is not None,
         interior=None if interior is None else dict(interior),
         least_n=count("least_n", least_n),
         built_in=str(getattr(density, "__module__", "")).startswith("fastmle.catalogue."),

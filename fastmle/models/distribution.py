@@ -61,7 +61,7 @@ class Distribution:
 
     def logpdf(self, x: Any) -> Any:
         """Of each observation; for a time series, of each whole series."""
-        found = self.family.model.log_density(arguments.real_array("x", x).astype(float), self.point)
+        found = self.family.model.log_density(arguments.real_array("x", x).astype(float, copy=False), self.point)
         if found is None:
             samples, shape = read_samples(self.family, x)
             found = probes.log_likelihood(self.family, samples, self.point)[1].value.reshape(shape)

@@ -220,6 +220,7 @@ def family(
     parameters: Mapping[str, Domain],
     start: Function | None = None,
     mle: Function | None = None,
+    cluster_start: Function | None = None,
     quantile: Function | None = None,
     log_survival: Function | None = None,
     information: Function | None = None,
@@ -230,11 +231,13 @@ def family(
 
     start, mle: `f(x)` gives parameters from summaries of the sample, as a dict or a tuple; `start` may give a list
         of them, which are all tried. Newton's method checks an `mle`, and continues from it when it must.
+    cluster_start: one more start, which is also tried with its location at each observation in turn.
     quantile: `f(u, <parameters>)`, a faster sampler than the derived one.
     log_survival: `f(x, <parameters>)`, log P(X > x), which allows censored data.
     information: `f(<parameters>)`, one observation's Fisher information as nested lists, in place of quadrature.
     interior: for an unbounded likelihood, the domains (if narrower) in which to seek its highest local maximum.
     least_n: the smallest sample that has an estimate, if more than the number of parameters.
     """
-    functions = dict(start=start, mle=mle, quantile=quantile, log_survival=log_survival, information=information)
+    functions = dict(start=start, mle=mle, cluster_start=cluster_start)
+    functions |= dict(quantile=quantile, log_survival=log_survival, information=information)
     return lambda density: Family(ScalarModel(declare(density, support, parameters, functions, interior, least_n)))

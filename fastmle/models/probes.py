@@ -9,8 +9,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from fastmle.codegen.differentiate import derivatives, local_slope
+from fastmle.codegen.evaluate import Evaluator
+from fastmle.codegen.graph import ONE, symbol
 from fastmle.codegen.native import builtin
 from fastmle.kernels.layout import SCORE_MOMENTS, Trait
+from fastmle.models.domains import Domain
 from fastmle.models.family import Family
 from fastmle.models.model import Variant
 from fastmle.models.sources import Kind, Samples
@@ -123,15 +127,17 @@ def _target_program(family: Family, targets: tuple[Target, ...], second: bool) -
     )
 
 
+@functools.lru_cache(64)
+def _bend(link: Domain) -> Evaluator:
+    value = symbol("value")
+    return Evaluator(*derivatives([local_slope(value, link.low, link.high)], {value: ONE}))
+
+
 def bends(family: Family, points: np.ndarray) -> np.ndarray:
     """Each coordinate's second derivative in its local one, over its first."""
     found = np.zeros(points.shape)
     for j in family.free:
-        link = family.model.coordinates[j].link
-        if np.isfinite(link.low) and np.isfinite(link.high):
-            found[:, j] = (link.low + link.high - 2 * points[:, j]) / (link.high - link.low)
-        else:
-            found[:, j] = int(np.isfinite(link.low)) - int(np.isfinite(link.high))
+        found[:, j] = _bend(family.model.coordinates[j].link)({"value": points[:, j]})[0]
     return found
 
 

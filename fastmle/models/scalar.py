@@ -24,6 +24,7 @@ from fastmle.models.roles import Roles
 from fastmle.models.samplers import ScalarSamplers
 
 MAX_COUNT = 1e10
+_PIECE = 8192  # values evaluated at once, so that a formula's intermediate arrays stay in the cache
 _SCREEN, _Request = builtin("screen.screen"), ctypes.c_double * 4
 
 
@@ -142,10 +143,9 @@ class ScalarModel(Model):
         thresholds = [j for j in free if names[j] in (support.low, support.high)]
         unbounded = self.declaration.interior is not None or any(map(self.roles.fades_at_bound, thresholds))
         fields = {**likelihood.fields, "unbounded": int(unbounded)}
-        # With its scale known, a location's likelihood has a local maximum wherever the data cluster. So may one
-        # with poles, if the family has a last start for narrow peaks.
+        # With its scale known, a location's likelihood has a local maximum wherever the data cluster.
         known_scale = not any(map(self.roles.is_scale, free))
-        if likelihood.passes_over_data and (known_scale or (unbounded and fields["starts"] > 2)):
+        if likelihood.passes_over_data and (known_scale or self.declaration.has_cluster_start):
             locations = [j for j in free if self.roles.shifts[j] and (self.roles.curvature(j) > 1e-9).any()]
             fields["scanned"] = 1 + locations[0] if locations else 0
             fields["scan_start"] = 0 if known_scale else fields["starts"] - 1
@@ -208,9 +208,14 @@ class ScalarModel(Model):
         return Evaluator(*split_logs([self.declaration.density], positive=False))
 
     def log_density(self, x: np.ndarray, point: np.ndarray) -> np.ndarray:
-        allowed = self._allowed(x, *self.data_range(point))
-        density = self._density({**self.declaration.values(point), X.value: x})[0]
-        return np.where(allowed, density, np.where(np.isnan(x), np.nan, -np.inf))
+        ends, values, flat = self.data_range(point), self.declaration.values(point), x.ravel()
+        found = np.empty(x.size)
+        for at in range(0, x.size, _PIECE):
+            piece = flat[at : at + _PIECE]
+            found[at : at + _PIECE] = self._density({**values, X.value: piece})[0]
+            if (outside := ~self._allowed(piece, *ends)).any():
+                found[at : at + _PIECE][outside] = np.where(np.isnan(piece[outside]), np.nan, -np.inf)
+        return found.reshape(x.shape)
 
     def recipe(self) -> dict[str, Any]:
         declaration = self.declaration

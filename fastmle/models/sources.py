@@ -128,10 +128,10 @@ def generated_batch(model: Model, n: int) -> int:
 class Generated(Source):
     """A function is always asked for the same whole batches, so that a replicate depends on its index alone."""
 
-    def __init__(self, family: Family, n: int, key: bytes, function: Callable[..., Any]) -> None:
+    def __init__(self, family: Family, n: int, key: bytes, function: Callable[..., Any], kind: Kind | None) -> None:
         self.family, self.n, self.key, self.function = family, n, key, function
         self._batch = generated_batch(family.model, n)
-        self.kind = self._generate(0).kind
+        self.kind = kind or self._generate(0).kind
 
     def __getstate__(self) -> dict[str, Any]:
         import cloudpickle

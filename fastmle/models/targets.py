@@ -1,5 +1,6 @@
 """Targets: the functions of the parameters that are estimated, and the tables that kernels read them from."""
 
+import functools
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -179,6 +180,7 @@ def target_fields(
     }
 
 
+@functools.lru_cache(1024)
 def _sections(family: Family, node: Node, second: bool) -> list[list[Store]]:
     coordinates, slopes = family.model.coordinates, {}
     for j in _indices(node):

@@ -1,6 +1,7 @@
 """A study made ready to run: its cells, their true values, and the job that serves each."""
 
 import functools
+import itertools
 import math
 import warnings
 from collections.abc import Iterator, Sequence
@@ -16,7 +17,7 @@ from fastmle.models.family import Family
 from fastmle.models.model import Sampler
 from fastmle.models.samplers import constant_sampler
 from fastmle.models.scalar import ScalarModel
-from fastmle.models.sources import Draws, Generated, Source
+from fastmle.models.sources import Draws, Generated, Kind, Source
 from fastmle.study.cells import Cell, Generator, read_truth
 from fastmle.study.job import Job, Span
 from fastmle.study.rows import Layout, Options
@@ -54,8 +55,8 @@ def read_censoring(given: Any, cells: Sequence[Cell]) -> Censoring:
     return law
 
 
-def sources(cells: Sequence[Cell], seed: int, censoring: Censoring) -> Iterator[Source]:
-    """One for each cell, made when it is reached, since a sampler's table may be large."""
+def sources(cells: Sequence[Cell], seed: int, censoring: Censoring, kinds: Sequence[Kind] = ()) -> Iterator[Source]:
+    """One for each cell, made when it is reached, since a table may be large. `kinds` spare generators a call."""
     censor: Sampler | None = None
     if isinstance(censoring, float | Distribution):
         censor = constant_sampler(censoring) if isinstance(censoring, float) else censoring.sampler
@@ -66,10 +67,10 @@ def sources(cells: Sequence[Cell], seed: int, censoring: Censoring) -> Iterator[
         by_model.setdefault(each.family.model, []).append(each.point)
     queues = {model: model.samplers(np.array(points)) for model, points in by_model.items()}
     waiting, last, sampler = set(truths), None, None
-    for cell in cells:
+    for cell, kind in itertools.zip_longest(cells, kinds):
         truth = cell.truth
         if not (isinstance(truth, Distribution) and compiled):
-            yield Generated(cell.model, cell.n, cell.key(seed), _function(truth, censoring))
+            yield Generated(cell.model, cell.n, cell.key(seed), _function(truth, censoring), kind)
             continue
         if truth is not last:
             last, sampler = truth, next(queues[truth.family.model]) if truth in waiting else truth.sampler
@@ -140,9 +141,8 @@ class Design:
     def remainders(self, done: Sequence[int]) -> Iterator[tuple[Job, Span]]:
         """What each cell lacks, in order, given the replicates that it has done."""
         wanted = [at for at in range(len(self.cells)) if done[at] < self.reps]
-        for at, source in zip(
-            wanted, sources([self.cells[at] for at in wanted], self.seed, self.censoring), strict=True
-        ):
+        cells, kinds = [self.cells[at] for at in wanted], [self.places[at][0].job.layout.plan.kind for at in wanted]
+        for at, source in zip(wanted, sources(cells, self.seed, self.censoring, kinds), strict=True):
             (job, _, truths, _), row = self.places[at]
             bootstrap = job.layout.bootstrap
             key = self.cells[at].key(self.seed, f"bootstrap {bootstrap.seed}") if bootstrap else b""
