@@ -1,23 +1,53 @@
+import os
 import re
+import shlex
+import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
+
+from fastmle import cli
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def examples(page):
-    return re.findall(r"^```python\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+def examples(page, language="python"):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text("utf-8"), re.DOTALL | re.MULTILINE)
 
 
 @pytest.mark.filterwarnings("ignore::fastmle.FitWarning")
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.name)
 def test_the_examples_run_in_order(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    namespace = {"__name__": "example"}
+    namespace = {"__name__": "__main__"}
     for example in examples(page):
         exec(compile(example, page.name, "exec"), namespace)
+
+
+@pytest.mark.parametrize("line", "".join(examples(ROOT / "docs" / "cli.md", "sh")).splitlines())
+def test_the_command_lines_run(line, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    assert cli.main(shlex.split(line)[1:]) == 0
+    assert capsys.readouterr().out
+
+
+@pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
+def test_the_r_examples_run(tmp_path):
+    needs = 'if (!all(c("reticulate", "survival") %in% rownames(installed.packages()))) quit(status = 77)\n'
+    (script := tmp_path / "examples.R").write_text(needs + "".join(examples(ROOT / "docs" / "r.md", "r")))
+    environment = os.environ | {"RETICULATE_PYTHON": sys.executable}
+    result = subprocess.run(["Rscript", script], env=environment, capture_output=True, text=True, timeout=300)
+    if result.returncode == 77 or "Required version of NumPy not available" in result.stderr:
+        pytest.skip("R lacks survival, or a reticulate that suits this NumPy")
+    assert result.returncode == 0 and "weibull fits" in result.stdout, result.stderr
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_no_example_is_in_a_language_that_is_not_run(page):
+    assert set(re.findall(r"^```(\w+)", page.read_text("utf-8"), re.MULTILINE)) <= {"python", "sh", "r", "text"}
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

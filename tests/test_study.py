@@ -444,3 +444,13 @@ def test_a_laplace_model_has_the_sandwich_of_the_median():
     assert [each["asymptotic_se"] for each in records] == pytest.approx(errors, rel=5e-3)
     # A count has no density at its median.
     assert np.isnan(fm.simulate(fm.poisson(3), 100, 10, model=fm.laplace, rng=1).records()[0]["asymptotic_se"])
+
+
+def test_a_symmetric_truth_projects_onto_a_centre_of_exactly_zero():
+    assert fm.simulate(fm.normal(0, 1), 5, 10, model=fm.normal.fix(sigma=2)).records()[0]["truth"] == 0
+
+
+def test_an_iterated_estimate_that_ties_with_the_truth_is_not_below_it():
+    # The negative binomial's mean is estimated by the sample's, here a sum of n counts over n.
+    record = fm.simulate(fm.negative_binomial(3, 4), 5, 200_000, rng=1, targets=["mean"]).records()[0]
+    assert abs(record["below"] - stats.nbinom(5 * 4, 4 / 7).cdf(14)) < 4 * record["below_mcse"]

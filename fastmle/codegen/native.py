@@ -7,7 +7,6 @@ a hash of all the source that it was built from, carries a checksum, and appears
 import contextlib
 import ctypes
 import functools
-import glob
 import hashlib
 import importlib
 import importlib.metadata
@@ -16,14 +15,15 @@ import os
 import re
 import sys
 import threading
-import uuid
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import Any, NamedTuple
 
 import llvmlite.binding as llvm
 import numpy as np
 import platformdirs
+
+from fastmle.codegen.files import write_atomically
 
 _ROOT = Path(__file__).parents[2]
 _STAMPS = {path: path.stat().st_mtime_ns for path in (_ROOT / "fastmle").rglob("*.py")}
@@ -132,31 +132,6 @@ def _compile(kernel: Kernel, split: bool, symbol: str, path: Path) -> bytes:
         if kernel.source:
             write_atomically(path.with_suffix(".py"), kernel.source.encode())
     return machine_code
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    with atomic_file(path) as file:
-        file.write(content)
-
-
-@contextlib.contextmanager
-def atomic_file(path: Path) -> Iterator[BinaryIO]:
-    """Readers see the old file or the whole new one, whatever happens to this process or the disk."""
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}")
-    try:
-        with draft.open("xb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
-    finally:
-        draft.unlink(missing_ok=True)
-
-
-def remove_drafts(path: Path) -> None:
-    """Those that a killed writer left."""
-    for draft in path.parent.glob(f".{glob.escape(path.name)}.{'[0-9a-f]' * 32}"):
-        draft.unlink(missing_ok=True)
 
 
 def _read(path: Path) -> bytes | None:

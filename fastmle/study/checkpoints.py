@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmle.codegen.native import remove_drafts
+from fastmle.codegen.files import remove_drafts
 from fastmle.kernels.layout import STATUS_COUNT
 from fastmle.models.distribution import Distribution
 from fastmle.models.sources import Generated

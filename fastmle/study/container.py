@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from fastmle.codegen.native import atomic_file
+from fastmle.codegen.files import atomic_file
 
 VERSION = 1
 _SHAPE, _CHECKSUM_BYTES = "$shape", 32

@@ -19,7 +19,8 @@ from fastmle.models.model import element_labels
 from fastmle.models.sources import Source
 from fastmle.study import summary, table
 from fastmle.study.cells import Frozen
-from fastmle.study.design import Design, sources
+from fastmle.study.design import Design
+from fastmle.study.origins import sources
 from fastmle.study.reported import given_targets
 from fastmle.study.summary import Record, Tallies
 

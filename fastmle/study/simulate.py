@@ -9,8 +9,9 @@ import numpy as np
 from fastmle.models import arguments, choices
 from fastmle.study import schedule
 from fastmle.study.cells import Cell, read_cells
-from fastmle.study.design import Design, read_censoring
+from fastmle.study.design import Design
 from fastmle.study.ledger import Ledger
+from fastmle.study.origins import read_censoring
 from fastmle.study.progress import reporter
 from fastmle.study.result import Study
 from fastmle.study.rows import Options

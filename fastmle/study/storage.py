@@ -14,8 +14,8 @@ from fastmle.models.targets import Quantile, quantile
 from fastmle.study import columns, container
 from fastmle.study.cells import read_cells
 from fastmle.study.container import require
-from fastmle.study.design import read_censoring, sources
 from fastmle.study.fingerprints import build
+from fastmle.study.origins import read_censoring, sources
 from fastmle.study.recipes import Recipes, make_family, make_law
 from fastmle.study.result import Study
 from fastmle.study.summary import Record

@@ -148,6 +148,8 @@ def _projection(family: Family, targets: Sequence[Target], both: Samples, truth:
         settled |= np.isinf(yardstick) | np.isinf(estimates).any(axis=1)
         if (status > Status.BOUNDARY).any() or not settled[count:].all():
             raise _no_projection(family, truth)
+    # A symmetric truth's centre is 0, and not the rounding error of a sum.
+    estimates[np.abs(estimates) < 1e-14 * np.where(np.isinf(yardstick), 0, yardstick)[:, None]] = 0
     if status[0] != Status.OK:
         return estimates[:count, 0], np.full(count, np.nan)
     if family.has(Trait.KINKED):
