@@ -7,8 +7,9 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from fastmle.kernels.table_layout import SPLIT_BITS
 from fastmle.theory.alias import TooWide, alias_table, mass_function
-from fastmle.theory.inversion import SPLIT_BITS, inversion_table, invert
+from fastmle.theory.inversion import inversion_table, invert
 from fastmle.theory.mass import NotNormalised
 
 

@@ -20,9 +20,9 @@ from fastmle.kernels.layout import LAW_BITS, LAW_FIRST, LAW_PARAMETERS, LAW_TABL
 from fastmle.kernels.maths import ROUNDER, log_normal_range, sine_and_cosine
 from fastmle.kernels.memory import as_floats, as_integers, gather, gather_eight
 from fastmle.kernels.streams import load_state, next_word, save_state, to_uniform
+from fastmle.kernels.table_layout import SIDE_ROWS, SPLIT_BITS
 
 _ONE_BITS, _LOW_52 = 0x3FF << 52, (1 << 52) - 1
-_OCTAVES, _SPLIT_BITS = 52, 3  # the shape of an inversion table
 
 
 @inline
@@ -67,9 +67,9 @@ def inversion(b: Block, law: int) -> None:
     for row in range(b.rows):
         u = plane[row]
         bits = to_bits(minimum(u, 1.0 - u))
-        entry = shift_right(bits, 52 - _SPLIT_BITS) - ((1023 - 53) << _SPLIT_BITS)
-        entry += where(u > 0.5, _OCTAVES << _SPLIT_BITS, 0)
-        t = fma(from_bits(((bits << _SPLIT_BITS) & _LOW_52) | _ONE_BITS), 2.0, -3.0)
+        entry = shift_right(bits, 52 - SPLIT_BITS) - ((1023 - 53) << SPLIT_BITS)
+        entry += where(u > 0.5, SIDE_ROWS, 0)
+        t = fma(from_bits(((bits << SPLIT_BITS) & _LOW_52) | _ONE_BITS), 2.0, -3.0)
         coefficients = gather_eight(table, entry << 3)
         while any_lane(coefficients[0] != coefficients[0]):
             divided = coefficients[0] != coefficients[0]

@@ -1,5 +1,6 @@
 """Samplers for a scalar family: its quantile function if it declares one, and otherwise a verified table."""
 
+import contextlib
 import functools
 import itertools
 import math
@@ -9,6 +10,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from fastmle.codegen import native
 from fastmle.codegen.differentiate import derivatives
 from fastmle.codegen.emit import Writer, code, module
 from fastmle.codegen.evaluate import Evaluator
@@ -20,13 +22,14 @@ from fastmle.models.declaration import Declaration, U
 from fastmle.models.model import Sampler
 from fastmle.models.roles import Roles
 from fastmle.models.variables import Y, density_with_plain_logs, unbounded_variable
-from fastmle.theory.alias import FIRST_BLOCK, TooWide, alias_table
-from fastmle.theory.inversion import inversion_table, invert
+from fastmle.theory import alias, inversion
 
 # Tail probabilities at which draws are checked for being representable, and the quartiles.
 _TAILS = np.array([1e-4, 0.05])
 _LEVELS = np.array([*_TAILS, *(1 - _TAILS), 0.25, 0.75])
 _STEPPED = 256  # the first counts keep their exact masses, which may change too fast to be interpolated
+_BATCH = 32  # laws whose inversion tables, of 53 kB each, are built in one call
+_ALIAS_BATCH = 128
 _UNIFORM, _NORMAL, _INVERSION, _ALIAS = (
     builtin(f"noise.{each}") for each in ("uniform", "normal", "inversion", "alias")
 )
@@ -57,23 +60,18 @@ class ScalarSamplers:
             self._transform = roles.location + roles.scale * substitute([replacements[X]], standard)[0]
         self._standard = Evaluator(*roles.standard())
         forms = [density_with_plain_logs(declaration), *split_logs([declaration.density], positive=False)]
-        self._log_mass, self._log_mass_as_written = (
-            Evaluator(each + log_slope) for each in substitute(forms, replacements)
-        )
+        self._log_mass, self._log_mass_as_written = (each + log_slope for each in substitute(forms, replacements))
         self._inversion_table = functools.lru_cache(32)(self._build_table)
 
     def __call__(self, points: np.ndarray) -> Iterator[Sampler]:
-        laws = np.zeros((len(points), LAW_PARAMETERS + points.shape[1]))
-        laws[:, LAW_PARAMETERS:] = points
+        laws = _laws(points)
         laws[:, LAW_LOW], laws[:, LAW_HIGH] = self._range(points)
         if self._noise in (_INVERSION, _ALIAS):
-            return map(self._from_table, laws, self._heads(laws) if self._discrete else itertools.repeat(None))
+            build, size = (self._by_alias, _ALIAS_BATCH) if self._discrete else (self._by_inversion, _BATCH)
+            return itertools.chain.from_iterable(build(laws[at : at + size]) for at in range(0, len(laws), size))
         if not self._declaration.built_in:
             self._verify(points)
-        distortions = self._distortions(laws, self._variates(_LEVELS, None)).tolist()
-        return (
-            Sampler(self._noise, self._kernel, law, None, each) for law, each in zip(laws, distortions, strict=True)
-        )
+        return self._shaped(laws, None)
 
     def quantiles(self, point: np.ndarray, levels: np.ndarray) -> np.ndarray:
         """Of a continuous law: the draws that these uniforms would give."""
@@ -83,7 +81,7 @@ class ScalarSamplers:
 
     def _variates(self, levels: np.ndarray, table: np.ndarray | None) -> np.ndarray:
         if table is not None:
-            return invert(table, levels)
+            return inversion.invert(table, levels)
         return np.vectorize(statistics.NormalDist().inv_cdf)(levels) if self._noise is _NORMAL else levels
 
     def _range(self, points: np.ndarray) -> tuple[np.ndarray | float, np.ndarray | float]:
@@ -97,40 +95,73 @@ class ScalarSamplers:
             raise ValueError(f"the support of {self._declaration.name} is empty: its lower bound is above the upper")
         return low, high
 
-    def _heads(self, laws: np.ndarray) -> Iterator[np.ndarray]:
-        """Each law's first log masses."""
-        for batch in (laws[first : first + 32] for first in range(0, len(laws), 32)):
-            lows = batch[:, LAW_LOW, None]
-            x = np.arange(FIRST_BLOCK) + (lows if np.ptp(lows) else lows[:1])
-            logs = self._density({**self._declaration.values(batch.T[LAW_PARAMETERS:, :, None]), X.value: x})[0]
-            yield from logs + np.zeros((len(batch), FIRST_BLOCK))
+    def _shaped(self, laws: np.ndarray, table: np.ndarray | None) -> Iterator[Sampler]:
+        """For laws that shape the same variates."""
+        noise, distortions = (
+            self._noise if table is None else _INVERSION,
+            self._distortions(laws, self._variates(_LEVELS, table)),
+        )
+        return (Sampler(noise, self._kernel, law, table, each) for law, each in zip(laws, distortions, strict=True))
 
-    def _from_table(self, law: np.ndarray, head: np.ndarray | None) -> Sampler:
-        values = self._declaration.values(law[LAW_PARAMETERS:])
+    def _by_alias(self, laws: np.ndarray) -> Iterator[Sampler]:
+        def log_masses(which: np.ndarray | int, x: np.ndarray) -> np.ndarray:
+            return self._density({**self._declaration.values(laws.T[LAW_PARAMETERS:, which, None]), X.value: x})[0]
+
+        tables = alias.ordinary_tables(log_masses, laws[:, LAW_LOW], laws[:, LAW_HIGH])
+        for at, (law, found) in enumerate(zip(laws, tables, strict=True)):
+            if found is None:
+                with self._refusing(law), contextlib.suppress(alias.TooWide):
+                    found = alias.alias_table(functools.partial(log_masses, at), law[LAW_LOW], law[LAW_HIGH])
+            if found is None:
+                yield from self._by_inversion(law[None])
+            else:
+                law[LAW_FIRST], law[LAW_BITS] = found[0], len(found[1]).bit_length() - 1
+                yield Sampler(_ALIAS, None, law, found[1])
+
+    def _by_inversion(self, laws: np.ndarray) -> Iterator[Sampler]:
+        standard = np.empty((len(laws), laws.shape[1] - LAW_PARAMETERS))
+        for j, each in enumerate(self._standard(self._declaration.values(laws.T[LAW_PARAMETERS:].copy()))):
+            standard[:, j] = each
+        if len(laws) == 1 or (standard == standard[0]).all():
+            with self._refusing(laws[0]):
+                table = self._inversion_table(standard[0].tobytes())
+            yield from self._shaped(laws, table)
+            return
+        rows, bounds = inversion.ordinary_tables(self._log_mass_kernel, _laws(standard))
+        built = bounds[1:] > bounds[:-1]
+        distortions = iter(self._distortions(laws[built], inversion.invert(rows, _LEVELS, bounds[:-1][built, None])))
+        for law, (start, stop) in zip(laws, itertools.pairwise(bounds.tolist()), strict=True):
+            if start < stop:
+                yield Sampler(_INVERSION, self._kernel, law, rows[start:stop], next(distortions))
+            else:
+                yield from self._by_inversion(law[None])
+
+    def _build_table(self, standard: bytes) -> np.ndarray:
+        point = np.frombuffer(standard)
+
+        def by_numpy(log_mass: Node) -> np.ndarray:
+            evaluator, values = Evaluator(log_mass), self._declaration.values(point)
+            return inversion.inversion_table(lambda y: evaluator({**values, Y.value: y})[0])
+
         try:
             if self._discrete:
-                try:
-                    first, table = alias_table(
-                        lambda x: self._density({**values, X.value: x})[0] + 0 * x, law[LAW_LOW], law[LAW_HIGH], head
-                    )
-                    law[LAW_FIRST], law[LAW_BITS] = first, math.log2(len(table))
-                    return Sampler(_ALIAS, None, law, table)
-                except TooWide:
-                    pass
-            table = self._inversion_table(tuple(map(float, self._standard(values))))
-        except ValueError as error:
-            raise ValueError(f"cannot sample {self._describe(law[LAW_PARAMETERS:])}: {error}") from None
-        return Sampler(
-            _INVERSION, self._kernel, law, table, self._distortions(law[None], self._variates(_LEVELS, table))[0]
-        )
-
-    def _build_table(self, standard: tuple[float, ...]) -> np.ndarray:
-        values = self._declaration.values(standard)
-        try:
-            return inversion_table(lambda y: self._log_mass({**values, Y.value: y})[0])
+                # Log-factorials this large round enough to move draws, and saved studies hold NumPy's rounding.
+                return by_numpy(self._log_mass)
+            return inversion.compiled_table(self._log_mass_kernel, _laws(point[None])[0])
         except ValueError:
             # Plain logs serve a law that spans hundreds of decades, but round too much for a very tight one.
-            return inversion_table(lambda y: self._log_mass_as_written({**values, Y.value: y})[0])
+            return by_numpy(self._log_mass_as_written)
+
+    @functools.cached_property
+    def _log_mass_kernel(self) -> int:
+        return native.address(self._generate([self._log_mass]), False)
+
+    @contextlib.contextmanager
+    def _refusing(self, law: np.ndarray) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            raise ValueError(f"cannot sample {self._describe(law[LAW_PARAMETERS:])}: {error}") from None
 
     def _describe(self, point: np.ndarray) -> str:
         return f"{self._declaration.name}({self._declaration.describe(point)})"
@@ -143,24 +174,25 @@ class ScalarSamplers:
     def _draw(self) -> Evaluator:
         return Evaluator(self._transform)
 
-    def _distortions(self, laws: np.ndarray, variates: np.ndarray) -> np.ndarray:
+    def _distortions(self, laws: np.ndarray, variates: np.ndarray) -> list[float]:
         if self._discrete:
-            return np.zeros(len(laws))
+            return [0.0] * len(laws)
         x = self._draw({**self._declaration.values(laws.T[LAW_PARAMETERS:, :, None]), Y.value: variates})[0]
-        x = np.broadcast_to(x, (len(laws), len(variates)))
+        x = np.broadcast_to(x, (len(laws), len(_LEVELS)))
         clipped = ~((x > laws[:, LAW_LOW, None]) & (x < laws[:, LAW_HIGH, None]))[:, :4]
         coarse = ~(x[:, 5] - x[:, 4] > 1e3 * np.spacing(np.maximum(abs(x[:, 4]), abs(x[:, 5]))))
-        return np.maximum((clipped * np.tile(_TAILS, 2)).max(axis=1), coarse)
+        return np.maximum((clipped * np.tile(_TAILS, 2)).max(axis=1), coarse).tolist()
 
     @functools.cached_property
     def _kernel(self) -> Kernel:
-        def law(index: int) -> Node:
-            return code(f"as_floats(argument)[{index}]")
+        x = apply("minimum", _law_entry(LAW_HIGH), apply("maximum", _law_entry(LAW_LOW), self._transform))
+        return self._generate(_passes(x))
 
-        names = {node: law(LAW_PARAMETERS + j) for j, node in enumerate(self._declaration.symbols)}
-        x = apply("minimum", law(LAW_HIGH), apply("maximum", law(LAW_LOW), self._transform))
+    def _generate(self, passes: list[Node]) -> Kernel:
+        """A kernel that, given a law, replaces each value Y in plane x with each of these in turn."""
+        names = {node: _law_entry(LAW_PARAMETERS + j) for j, node in enumerate(self._declaration.symbols)}
         writer = Writer({**names, Y: code("b.x[row]", row=True)})
-        return generated(module(line for each in _passes(x) for line in writer.lines([("b.x[row]", each)])))
+        return generated(module(line for each in passes for line in writer.lines([("b.x[row]", each)])))
 
     @functools.cached_property
     def _log_mass_of_level(self) -> Evaluator:
@@ -190,6 +222,16 @@ class ScalarSamplers:
                 f"cannot sample {self._describe(points[wrong.argmax()])}: its quantile function does not match its "
                 "density, or the density does not integrate to 1. Check both, or leave `quantile` out"
             )
+
+
+def _laws(points: np.ndarray) -> np.ndarray:
+    laws = np.zeros((len(points), LAW_PARAMETERS + points.shape[1]))
+    laws[:, LAW_PARAMETERS:] = points
+    return laws
+
+
+def _law_entry(index: int) -> Node:
+    return code(f"as_floats(argument)[{index}]")
 
 
 def _passes(x: Node) -> list[Node]:

@@ -1,71 +1,122 @@
-"""Walker alias tables for sampling a law on the integers, built from its log mass function alone."""
+"""Walker alias tables for sampling a law on the integers, built from its log mass function alone.
+
+The masses and their sums stay in NumPy. A law such as binomial(4, 0.5) fills columns exactly, so their last bits
+decide its table, and with it the counts that a seed gives.
+"""
+
+import itertools
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
-from fastmle.theory.mass import MASS_TOLERANCE, LogDensity, check_mass, evaluate, gaps_beside_peaks
+from fastmle.codegen import native
+from fastmle.kernels import table_layout as words
+from fastmle.theory.mass import MASS_TOLERANCE, LogDensity, check_mass, evaluate, gaps_beside_peaks, without_poles
 
+# The first value, and the entries.
+Table = tuple[float, np.ndarray]
+
+BUILD = native.builtin("alias.build")
 MAX_ENTRIES = 2**23
 _TAIL = 5e-17  # the mass left out at each end
-FIRST_BLOCK = 256
+_FIRST_BLOCK = 256
+# Lengths of the blocks tried first, and the mass in their last 16 values that shows the law to have ended. What a
+# short block leaves out must be too little to change even the rounding of the total.
+_ENDS = {64: 1e-24, _FIRST_BLOCK: 1e-18}
 _LARGEST = 2.0**53  # beyond this, floats skip integers
 _PROBES = np.unique(np.floor(np.geomspace(1, _LARGEST, 1200))) - 1  # 3% apart
 _CUTS = np.arange(1, 64) / 64
-_WEIGHT_BITS = 62  # probabilities become integers that sum to 2^62, so that the table is built exactly
 
 
 class TooWide(ValueError):
     """A law spread over more integers than a table may hold."""
 
 
-def alias_table(
-    log_pmf: LogDensity, low: float, high: float, head: np.ndarray | None = None
-) -> tuple[float, np.ndarray]:
+def alias_table(log_pmf: LogDensity, low: float, high: float) -> Table:
     """The first value and the 2^b entries of the alias table of a law on the integers low..high.
 
     The top b bits of a random word pick a column. The draw is first + column if the word's other bits are below the
     entry's top 64 - b bits, and otherwise first + the entry's low b bits.
     """
-    values, probabilities = mass_function(log_pmf, low, high, head)
-    bits = max(1, (len(values) - 1).bit_length())
-    capacity = 1 << (_WEIGHT_BITS - bits)
-    weights = np.zeros(1 << bits, np.int64)
-    weights[: len(values)] = _integer_weights(probabilities)
-
-    # The sweep of Hübschle-Schneider and Sanders (2022, "Parallel weighted random sampling"), as prefix sums: each
-    # heavy column fills light ones in turn until it is overdrawn, and is then filled by the next heavy one.
-    light, heavy = (weights < capacity).nonzero()[0], (weights >= capacity).nonzero()[0]
-    deficit = np.concatenate([[0], (capacity - weights[light]).cumsum()])
-    surplus = (weights[heavy] - capacity).cumsum()
-    overdraft = deficit[deficit.searchsorted(surplus)] - surplus
-    aliases = np.empty_like(weights)
-    aliases[light] = heavy[surplus.searchsorted(deficit[:-1], side="right")]
-    aliases[heavy] = heavy[np.arange(len(heavy)) + (overdraft > 0)]
-    weights[heavy] = capacity - np.maximum(overdraft, 1)  # a full column aliases itself, so loses nothing by the 1
-    return float(values[0]), weights.view(np.uint64) << np.uint64(64 - _WEIGHT_BITS + bits) | aliases.view(np.uint64)
+    values, probabilities = mass_function(log_pmf, low, high)
+    return float(values[0]), _build(probabilities[None], np.zeros(1, np.intp), np.array([len(values)]))[0]
 
 
-def mass_function(
-    log_pmf: LogDensity, low: float, high: float, head: np.ndarray | None = None
-) -> tuple[np.ndarray, np.ndarray]:
+def ordinary_tables(
+    log_pmfs: Callable[[np.ndarray, np.ndarray], np.ndarray], low: np.ndarray, high: np.ndarray
+) -> list[Table | None]:
+    """What `alias_table` gives for each of many laws; but None for one that needs a search or a refusal.
+
+    `log_pmfs` takes the indices of some laws, and a row of values for each or one for all.
+    """
+    tables: list[Table | None] = [None] * len(low)
+    with np.errstate(all="ignore"):
+        laws, sizes = np.flatnonzero(_is_support(low, high)), _last(high) - low + 1
+        for block in _ENDS:
+            if not laws.size:
+                break
+            lows, lengths = low[laws, None], np.minimum(sizes[laws], block).astype(np.intp)
+            logs = log_pmfs(laws, np.arange(block) + (lows[:1] if (lows == lows[0]).all() else lows))
+            masses, totals = np.exp(without_poles(logs), out=np.empty((len(laws), block))), np.empty(len(laws))
+            for length in set(lengths.tolist()):
+                alike = lengths == length
+                masses[alike, length:], totals[alike] = 0, masses[alike, :length].sum(axis=1)
+            done = ((sizes[laws] <= block) | _has_ended(masses, totals)) & (abs(totals - 1) <= MASS_TOLERANCE)
+            masses, found = masses[done], laws[done]
+            starts, stops = _bulk(masses, _TAIL)
+            built = _build(masses / totals[done, None], starts, stops - starts)
+            for law, first, table in zip(found.tolist(), (low[found] + starts).tolist(), built, strict=True):
+                tables[law] = first, table
+            laws = laws[~done]
+    return tables
+
+
+def mass_function(log_pmf: LogDensity, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
     """The consecutive integers that hold all but 1e-16 of the mass, and their probabilities, scaled to sum to 1.
 
-    `head` may hold the first FIRST_BLOCK log masses, which cost less when found for many laws at once.
     Raises NotNormalised unless the mass is 1 to within 1e-6 plus rounding, and TooWide past MAX_ENTRIES values.
     """
-    if not (abs(low) < _LARGEST and low == int(low) and low <= high):
+    if not _is_support(low, high):
         raise ValueError(f"the support must run upwards from an integer within ±2^53, not from {low} to {high}")
-    high = min(np.floor(high), _LARGEST - 1)
+    high = _last(high)
     with np.errstate(all="ignore"):
-        known = log_pmf if head is None else lambda x: head[: len(x)]
-        values, masses = _block(known, low, min(high, low + FIRST_BLOCK - 1))
-        if values[-1] < high and not (masses.sum() > 1 - 1e-12 and masses[-16:].sum() < 1e-18):
+        values, masses = _block(log_pmf, low, min(high, low + _FIRST_BLOCK - 1))
+        if values[-1] < high and not _has_ended(masses, masses.sum()):
             values, masses = _search(log_pmf, low, high)
         total = masses.sum()
         check_mass(total, MASS_TOLERANCE if abs(total - 1) <= MASS_TOLERANCE else _noisy_tolerance(values, masses))
-    kept = _bulk(masses, _TAIL)
-    if kept.stop - kept.start > MAX_ENTRIES:
-        raise _too_wide(values[kept.start], values[kept.stop - 1])
-    return values[kept], masses[kept] / total
+    start, stop = _bulk(masses, _TAIL)
+    if stop - start > MAX_ENTRIES:
+        raise _too_wide(values[start], values[stop - 1])
+    return values[start:stop], masses[start:stop] / total
+
+
+def _build(probabilities: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
+    """The entries for a stretch of each row."""
+    bits = np.maximum(np.frexp(lengths - 1)[1], 1).astype(np.int64)
+    bounds = np.append(0, (1 << bits).cumsum())
+    entries, weights = np.empty(bounds[-1], np.uint64), np.empty(1 << bits.max(initial=0), np.int64)
+    laws, record = np.empty((len(bits), words.ALIAS_WIDTH), np.int64), np.empty(3, np.int64)
+    places = np.arange(len(bits)) * probabilities.shape[1] + starts
+    laws[:, words.ALIAS_PROBABILITIES], laws[:, words.ALIAS_LENGTH] = probabilities.ctypes.data + 8 * places, lengths
+    laws[:, words.ALIAS_TABLE], laws[:, words.ALIAS_BITS] = entries.ctypes.data + 8 * bounds[:-1], bits
+    record[words.ALIAS_LAWS], record[words.ALIAS_COUNT] = laws.ctypes.data, len(laws)
+    record[words.ALIAS_WEIGHTS] = weights.ctypes.data
+    native.entry(BUILD, False)(0, record.ctypes.data)
+    return [entries[start:stop] for start, stop in itertools.pairwise(bounds.tolist())]
+
+
+def _is_support(low: Any, high: Any) -> Any:
+    return (abs(low) < _LARGEST) & (low == np.floor(low)) & (low <= high)
+
+
+def _last(high: Any) -> Any:
+    return np.minimum(np.floor(high), _LARGEST - 1)
+
+
+def _has_ended(masses: np.ndarray, total: np.ndarray) -> np.ndarray:
+    return (total > 1 - 1e-12) & (masses[..., -16:].sum(axis=-1) < _ENDS[masses.shape[-1]])
 
 
 def _too_wide(first: float, last: float) -> TooWide:
@@ -86,11 +137,11 @@ def _noisy_tolerance(values: np.ndarray, masses: np.ndarray) -> float:
     return MASS_TOLERANCE + min(4 * np.finfo(float).eps * mode * np.log1p(mode), 1e-3)
 
 
-def _bulk(masses: np.ndarray, tail: float) -> slice:
-    """What remains when at most the fraction `tail` of the mass is cut from each end."""
-    below = masses.cumsum()
-    cut = tail * below[-1]
-    return slice(int(below.searchsorted(cut)), len(masses) - int(masses[::-1].cumsum().searchsorted(cut)))
+def _bulk(masses: np.ndarray, tail: float) -> tuple[np.ndarray, np.ndarray]:
+    """The start and stop of what remains when at most the fraction `tail` of the mass is cut from each end."""
+    below, above = masses.cumsum(axis=-1), masses[..., ::-1].cumsum(axis=-1)
+    cut = tail * below[..., -1:]
+    return (below >= cut).argmax(axis=-1), masses.shape[-1] - (above >= cut).argmax(axis=-1)
 
 
 def _search(log_pmf: LogDensity, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
@@ -115,9 +166,9 @@ def _bracket(log_pmf: LogDensity, low: float, high: float) -> tuple[float, float
     for _ in range(24):  # nine rounds narrow any gap to 1, and a few more settle the ends
         gaps = np.diff(points)
         heights = np.exp(logs - logs.max())
-        bulk = _bulk(np.maximum(heights[:-1], heights[1:]) * gaps, _TAIL / 10)
-        first, last = points[bulk.start], points[bulk.stop]
-        ends = np.array([bulk.start, bulk.stop - 1])
+        start, stop = _bulk(np.maximum(heights[:-1], heights[1:]) * gaps, _TAIL / 10)
+        first, last = points[start], points[stop]
+        ends = np.array([start, stop - 1])
         loose = np.concatenate([gaps_beside_peaks(logs), ends[gaps[ends] > (last - first) / 16]])
         loose = loose[gaps[loose] > 1]
         if not loose.size:
@@ -130,12 +181,3 @@ def _bracket(log_pmf: LogDensity, low: float, high: float) -> tuple[float, float
         check_mass(max(at_least, 1), tolerance=0.5)  # a divergent sum is a fault in the law, not in its width
         raise _too_wide(first, last)
     return first, last
-
-
-def _integer_weights(probabilities: np.ndarray) -> np.ndarray:
-    fractions, whole = np.modf(probabilities * 2.0**_WEIGHT_BITS)
-    weights = whole.astype(np.int64)
-    carried = fractions.cumsum().astype(np.int64)  # so that a long tail of tiny masses keeps its total
-    weights[1:] += carried[1:] - carried[:-1]
-    weights[weights.argmax()] += (1 << _WEIGHT_BITS) - weights.sum()
-    return weights

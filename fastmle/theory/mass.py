@@ -4,11 +4,14 @@ from collections.abc import Callable
 
 import numpy as np
 
+from fastmle.codegen import native
+from fastmle.kernels.table_layout import PEAK_COUNT, PEAK_LOGS, PEAK_PLACES, PEAK_SAMPLES, PEAK_WORDS
+
 LogDensity = Callable[[np.ndarray], np.ndarray]
 
 MASS_TOLERANCE = 1e-6
 _PIECE = 8192  # points evaluated at once, so that a long formula's intermediate arrays stay in the cache
-_MAX_PEAKS = 64  # rounding noise far out in a tail can fake any number of low peaks
+PEAKS = native.builtin("panels.peaks")
 
 
 class NotNormalised(ValueError):
@@ -23,20 +26,22 @@ def check_mass(mass: float, tolerance: float = MASS_TOLERANCE) -> None:
         )
 
 
-def evaluate(log_density: LogDensity, points: np.ndarray) -> np.ndarray:
-    """The log-density, with NaN and +inf (overflow far out, or a pole at one point) read as no mass."""
-    logs = np.empty(points.shape)
-    for at in range(0, len(points), _PIECE):
-        logs[at : at + _PIECE] = log_density(points[at : at + _PIECE])
+def without_poles(logs: np.ndarray) -> np.ndarray:
+    """NaN and +inf (overflow far out, or a pole at one point) are read as no mass."""
     return np.where(logs < np.inf, logs, -np.inf)
 
 
-def gaps_beside_peaks(logs: np.ndarray) -> np.ndarray:
-    """The i for which a much higher value may hide between samples i and i + 1.
+def evaluate(log_density: LogDensity, points: np.ndarray) -> np.ndarray:
+    logs = np.empty(points.shape)
+    for at in range(0, len(points), _PIECE):
+        logs[at : at + _PIECE] = log_density(points[at : at + _PIECE])
+    return without_poles(logs)
 
-    These flank a sharp local maximum. Its height says nothing: a narrow peak shows only by the slope of its log.
-    """
-    before, middle, after = logs[:-2], logs[1:-1], logs[2:]
-    peaks = np.flatnonzero((middle > before) & (middle >= after) & (middle - np.minimum(before, after) > 0.5))
-    peaks = peaks[np.argsort(middle[peaks])[-_MAX_PEAKS:]]
-    return np.concatenate([peaks, peaks + 1])
+
+def gaps_beside_peaks(logs: np.ndarray) -> np.ndarray:
+    """The i for which a much higher value may hide between samples i and i + 1."""
+    logs, record = np.ascontiguousarray(logs, float), np.zeros(PEAK_WORDS, np.int64)
+    record[PEAK_LOGS], record[PEAK_SAMPLES] = logs.ctypes.data, len(logs)
+    native.entry(PEAKS, False)(0, record.ctypes.data)
+    peaks = record[PEAK_PLACES:][: record[PEAK_COUNT]]
+    return np.concatenate([peaks - 1, peaks])
