@@ -119,6 +119,7 @@ def _viewing(element: types.Type) -> Any:
 
 # A pointer or an address, seen as a pointer to floats or to integers.
 as_floats, as_integers = _viewing(types.float64), _viewing(types.int64)
+as_vectors = _viewing(REALS)  # it must lie on a vector's boundary
 
 
 @intrinsic
