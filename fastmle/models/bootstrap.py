@@ -2,22 +2,26 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from fastmle.codegen import native
 from fastmle.codegen.native import builtin
-from fastmle.kernels.layout import LAW_BITS, LAW_PARAMETERS, TARGET_COLUMN
+from fastmle.kernels import resample_layout as words
+from fastmle.kernels.layout import LAW_BITS, LAW_PARAMETERS, LAW_TABLE
 from fastmle.models import arguments, plans
 from fastmle.models.family import Family
 from fastmle.models.model import Sampler
 from fastmle.models.sources import Draws, Kind, Samples
 from fastmle.models.targets import Target
-from fastmle.models.workspace import Program
+from fastmle.models.workspace import Program, address_of
 from fastmle.theory.alias import alias_table
 
 MAX_RESAMPLES = 10**6
 _MOST_MISSING = 0.1
+_BATCH_BYTES = 2**22  # of laws and tables
+_RUN, _PERCENTILES = builtin("pipeline.run"), builtin("resample.percentiles")
 _SOLVER = plans.Solver(tolerance=plans.STUDY_TOLERANCE)
 
 
@@ -36,13 +40,23 @@ def bootstrap(resamples: int = 999, rng: Any = None) -> Bootstrap:
     )
 
 
+class _Batch(NamedTuple):
+    """Replicates whose resamples differ only in their laws, so that one kernel call does them all."""
+
+    size: int
+    censoring: Sampler | None
+    rows: list[int]
+    samplers: list[Sampler]
+
+
 class Resampler:
     def __init__(self, family: Family, targets: tuple[Target, ...], resamples: int, confidence_level: float) -> None:
         self._family, self._targets, self._resamples = family, targets, resamples
-        self._tail = (1 - confidence_level) / 2
+        tail, found = (1 - confidence_level) / 2, resamples - np.arange(int(_MOST_MISSING * resamples) + 1)
+        self._ranks = np.maximum(((found + 1) * tail + 1e-9).astype(np.int64), 1)
         self._programs: dict[Kind, Program] = {}
         self._cancelled = np.zeros(1, np.int64)
-        if (resamples + 1) * self._tail < 1 - 1e-9:
+        if (resamples + 1) * tail < 1 - 1e-9:
             raise ValueError(f"{resamples} resamples are too few for a level of {confidence_level}; ask for more")
 
     def cancel(self) -> None:
@@ -56,26 +70,51 @@ class Resampler:
 
     def limits(self, points: np.ndarray, n: int, key: bytes, first: int, data: Samples | None) -> np.ndarray:
         """(target, side, replicate), for fits at `points`. Censored or weighted fits need their `data`."""
-        count, resamples = len(self._targets), self._resamples
-        estimates = np.full((count, len(points), resamples), np.nan)
+        limits = np.full((len(points), len(self._targets), 2), np.nan)
+        for batch in self._batches(points, n, data):
+            if self._cancelled[0]:
+                break
+            rows = np.array(batch.rows, np.int64)
+            limits[rows] = self._run(batch, key, (first + rows) * self._resamples)
+        return limits.transpose(1, 2, 0)
+
+    def _batches(self, points: np.ndarray, n: int, data: Samples | None) -> Iterator[_Batch]:
         rows = np.flatnonzero(~np.isnan(points).any(axis=1))
+        batch, held = None, 0
         for row, sampler in zip(rows.tolist(), self._samplers(points[rows]), strict=True):
-            if sampler is None or n > sampler.longest or self._cancelled[0]:
+            if self._cancelled[0]:
+                return
+            if sampler is None or n > sampler.longest:
                 continue
-            size, censoring = (n, None) if data is None else _design(data.take(row, 1))
-            draws = Draws(self._family, size, key, sampler, censoring, (first + row) * resamples)
-            program = self._program(draws.kind)
-            workspace = program.acquire(size)
-            draws.feed(workspace, 0, resamples)
-            workspace.run(resamples, out := workspace.columns(resamples))
-            estimates[:, row] = out[TARGET_COLUMN : TARGET_COLUMN + 2 * count : 2, :resamples]
-            program.release(workspace)
-        estimates.sort()
-        found = resamples - np.isnan(estimates).sum(axis=-1)
-        rank = np.maximum(((found + 1) * self._tail + 1e-9).astype(int), 1)
-        limits = np.take_along_axis(estimates, np.stack([rank - 1, found - rank], axis=-1), axis=-1)
-        limits[resamples - found > _MOST_MISSING * resamples] = np.nan
-        return limits.transpose(0, 2, 1)
+            if batch is None or data is not None or held > _BATCH_BYTES or sampler[:2] != batch.samplers[0][:2]:
+                if batch is not None:
+                    yield batch
+                batch, held = _Batch(*((n, None) if data is None else _design(data.take(row, 1))), [], []), 0
+            batch.rows.append(row)
+            batch.samplers.append(sampler)
+            held += sampler.law.nbytes if sampler.table is None else sampler.table.nbytes
+        if batch is not None:
+            yield batch
+
+    def _run(self, batch: _Batch, key: bytes, firsts: np.ndarray) -> np.ndarray:
+        """(replicate, target, side)."""
+        draws = Draws(self._family, batch.size, key, batch.samplers[0], batch.censoring)
+        laws = np.array([each.law for each in batch.samplers])
+        if draws.sampler.table is not None:
+            laws[:, LAW_TABLE] = [address_of(each.table) for each in batch.samplers]
+        limits, record = np.full((len(laws), len(self._targets), 2), np.nan), np.empty(words.RECORD_WORDS, np.int64)
+        record[words.RUN] = native.address(_RUN, draws.kind.variant.split)
+        record[words.LAWS], (record[words.LAW_COUNT], record[words.LAW_WIDTH]) = address_of(laws), laws.shape
+        record[words.RANKS], record[words.MOST_MISSING] = address_of(self._ranks), len(self._ranks) - 1
+        record[words.FIRSTS], record[words.LIMITS] = address_of(firsts), address_of(limits)
+        program = self._program(draws.kind)
+        workspace = program.acquire(batch.size)
+        draws.feed(workspace, 0, self._resamples)
+        out = workspace.columns(self._resamples)
+        workspace["count"], workspace["out"], workspace["stride"] = self._resamples, out, out.shape[1]
+        workspace.call(_PERCENTILES, address_of(record))
+        program.release(workspace)
+        return limits
 
     def _samplers(self, points: np.ndarray) -> Iterator[Sampler | None]:
         """None where the fitted law cannot be sampled; that interval fails."""
