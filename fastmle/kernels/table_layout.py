@@ -49,9 +49,12 @@ PEAK_WORDS = PEAK_PLACES + MAX_PEAKS + 1
     PIECES,
     POLYNOMIALS,
     QUEUE,
+    TASKS,
     RECORD_WORDS,
-) = range(PEAK_WORDS, PEAK_WORDS + 32)
-SCRATCH = (1, 1, STEPS, STEPS, 1, 1, 1, 1, LANES, 1)
+) = range(PEAK_WORDS, PEAK_WORDS + 33)
+SCRATCH = (1, 1, STEPS, STEPS, 1, 1, 1, 1, LANES, 1, 1)
+TASK_VECTORS = 6
+LEAST_ROOM = 2**13  # TASKS then holds the 65 tasks that the nodes of eight rows can make
 SPARE_PANELS = 4 * LANES  # beyond the room, since vectors are read and written whole
 
 # A report. Python sets the range of masses that merit a table; ROWS stays 0 unless one is built.

@@ -22,7 +22,7 @@ from fastmle.kernels.layout import FIELDS, LANES
 from fastmle.kernels.table_layout import MISSING_MASS, SIDE_ROWS, SMALLEST_V, SPLITS, STEPS
 from fastmle.theory.mass import MASS_TOLERANCE, PEAKS, LogDensity, check_mass, evaluate
 
-_ROOMS = (2**13, 2**16, 2**19)  # panels; each side may have a quarter as many rows
+_ROOMS = (words.LEAST_ROOM, 2**16, 2**19)  # panels; each side may have a quarter as many rows
 _USUAL_ROWS = 2 * SIDE_ROWS + 128  # set aside for each law of a batch
 _X, _ROWS = FIELDS.index("x"), FIELDS.index("rows")
 _CALLBACK = ctypes.CFUNCTYPE(
