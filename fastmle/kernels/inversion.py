@@ -14,6 +14,7 @@ from fastmle.kernels.table_layout import (
     CONSTANTS,
     CRAMPED,
     EDGES,
+    FIRST_OCTAVE,
     HEIGHTS,
     INTEGRATE,
     INTERPOLATE,
@@ -44,6 +45,7 @@ from fastmle.kernels.table_layout import (
     SIDE_ROWS,
     SMALLEST_V,
     SPLITS,
+    STAND_INS,
     STEPS,
     TABLE,
     TABLES_END,
@@ -91,7 +93,7 @@ def integrate(b: Block, address: int) -> None:
     sign, at, panel = 1 - 2 * side, side * record[PANELS], as_floats(record[POLYNOMIALS])
     for _ in range(record[PANELS]):
         above = below + as_floats(record[MASSES])[at - side] / total
-        if above >= 1e-30:
+        if above >= 0.5 * SMALLEST_V * (1 << record[FIRST_OCTAVE]):
             integral, width = like, fabs(edges[at + sign] - edges[at])
             for node in range(STEPS + 1):
                 integral += heights[STEPS * at + sign * node] * read(constants, TO_INTEGRAL + LANES * node, like)
@@ -213,11 +215,13 @@ def interpolate(b: Block, address: int) -> None:
     for group in range(OCTAVES):
         queue[2 * group] = SMALLEST_V * (1 << group)
         queue[2 * group + 1] = queue[2 * group] / (2 * SPLITS)
-    group, groups, children, at, checked_at = 0, OCTAVES, int(report[ROWS]) - SIDE_ROWS, 0, 0
+    group, groups, children, at, checked_at = record[FIRST_OCTAVE], OCTAVES, int(report[ROWS]) - SIDE_ROWS, 0, 0
+    table, top = as_floats(record[TABLE]), record[SIDE] * SIDE_ROWS
+    for row in range(top, top + SPLITS * group, 2):
+        write(table, 8 * row, where(lane_numbers() & 7 == 1, 1.0 * STAND_INS, NAN))
     while group < groups:
         least, radius, count = queue[2 * group], queue[2 * group + 1], 0
-        first = SPLITS * group + (record[SIDE] * SIDE_ROWS if group < OCTAVES else children)
-        rows = offset(as_floats(record[TABLE]), 8 * first)
+        rows = offset(table, 8 * (SPLITS * group + (top if group < OCTAVES else children)))
         for pair in range(SPLITS // 2):
             v = fma(read(constants, ROW_NODES, like), radius, least + 4 * pair * radius)
             count, at = _add_tasks(panels, last, at, v, pair, tasks, count)

@@ -20,7 +20,7 @@ from fastmle.kernels.layout import LAW_BITS, LAW_FIRST, LAW_PARAMETERS, LAW_TABL
 from fastmle.kernels.maths import ROUNDER, log_normal_range, sine_and_cosine
 from fastmle.kernels.memory import as_floats, as_integers, gather, gather_eight
 from fastmle.kernels.streams import load_state, next_word, save_state, to_uniform
-from fastmle.kernels.table_layout import SIDE_ROWS, SPLIT_BITS
+from fastmle.kernels.table_layout import SIDE_ROWS, SPLIT_BITS, STAND_INS
 
 _ONE_BITS, _LOW_52 = 0x3FF << 52, (1 << 52) - 1
 
@@ -61,7 +61,7 @@ def normal(b: Block, law: int) -> None:
 
 @kernel
 def inversion(b: Block, law: int) -> None:
-    """Reads a table of `theory.inversion`, which describes the format."""
+    """Reads a table of `theory.inversion`, which describes the format. A draw that it lacks spoils the law."""
     table, plane = as_floats(int(as_floats(law)[LAW_TABLE])), b.x
     fill_uniform(b, plane, b.rows)
     for row in range(b.rows):
@@ -73,6 +73,8 @@ def inversion(b: Block, law: int) -> None:
         coefficients = gather_eight(table, entry << 3)
         while any_lane(coefficients[0] != coefficients[0]):
             divided = coefficients[0] != coefficients[0]
+            if any_lane(divided & (coefficients[1] == STAND_INS)):
+                as_floats(law)[LAW_FIRST] = math.nan
             position = fma(t, 4.0, 4.0)
             child = floor(position)
             entry = where(divided, to_bits(coefficients[1] + child + ROUNDER) & 0xFFFFFFFF, entry)

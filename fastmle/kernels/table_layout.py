@@ -7,6 +7,7 @@ OCTAVES, SPLIT_BITS = 52, 3
 SPLITS = 2**SPLIT_BITS  # also the children of a divided row
 SIDE_ROWS = OCTAVES * SPLITS
 SMALLEST_V = 2.0**-53
+STAND_INS = SIDE_ROWS - SPLITS  # the "children" of a row that was left out
 STEPS = 8  # between the equally spaced nodes of a panel
 
 MISSING_MASS = 1e-10  # a larger shortfall prompts a search for more
@@ -32,6 +33,7 @@ PEAK_WORDS = PEAK_PLACES + MAX_PEAKS + 1
     FIRST_PANELS,
     PANEL_ROOM,
     ROW_ROOM,  # on each side
+    FIRST_OCTAVE,  # the rows of smaller v are left out
     TABLE,  # where the next table goes
     TABLES_END,
     LAW,  # from here on: of the law in hand
@@ -51,7 +53,7 @@ PEAK_WORDS = PEAK_PLACES + MAX_PEAKS + 1
     QUEUE,
     TASKS,
     RECORD_WORDS,
-) = range(PEAK_WORDS, PEAK_WORDS + 33)
+) = range(PEAK_WORDS, PEAK_WORDS + 34)
 SCRATCH = (1, 1, STEPS, STEPS, 1, 1, 1, 1, LANES, 1, 1)
 TASK_VECTORS = 6
 LEAST_ROOM = 2**13  # TASKS then holds the 65 tasks that the nodes of eight rows can make

@@ -162,6 +162,10 @@ class Model(abc.ABC):
     def samplers(self, points: np.ndarray) -> Iterator[Sampler]:
         """One for each row of coordinates."""
 
+    def brief_samplers(self, points: np.ndarray, draws: int) -> Iterator[Sampler]:
+        """Quicker to make, and usually good for this many draws. A draw that fails sets LAW_FIRST to NaN."""
+        return self.samplers(points)
+
     def log_density(self, x: np.ndarray, point: np.ndarray) -> np.ndarray | None:
         """Of each observation, if they are independent; otherwise None, and a sample's joint density is used."""
         return None

@@ -6,7 +6,8 @@ import itertools
 import math
 import statistics
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -63,11 +64,12 @@ class ScalarSamplers:
         self._log_mass, self._log_mass_as_written = (each + log_slope for each in substitute(forms, replacements))
         self._inversion_table = functools.lru_cache(32)(self._build_table)
 
-    def __call__(self, points: np.ndarray) -> Iterator[Sampler]:
+    def __call__(self, points: np.ndarray, draws: float = math.inf) -> Iterator[Sampler]:
         laws = _laws(points)
         laws[:, LAW_LOW], laws[:, LAW_HIGH] = self._range(points)
         if self._noise in (_INVERSION, _ALIAS):
-            build, size = (self._by_alias, _ALIAS_BATCH) if self._discrete else (self._by_inversion, _BATCH)
+            size = _ALIAS_BATCH if self._discrete else _BATCH
+            build = self._by_alias if self._discrete else functools.partial(self._by_inversion, draws=draws)
             return itertools.chain.from_iterable(build(laws[at : at + size]) for at in range(0, len(laws), size))
         if not self._declaration.built_in:
             self._verify(points)
@@ -104,40 +106,49 @@ class ScalarSamplers:
         return (Sampler(noise, self._kernel, law, table, each) for law, each in zip(laws, distortions, strict=True))
 
     def _by_alias(self, laws: np.ndarray) -> Iterator[Sampler]:
-        def log_masses(which: np.ndarray | int, x: np.ndarray) -> np.ndarray:
-            return self._density({**self._declaration.values(laws.T[LAW_PARAMETERS:, which, None]), X.value: x})[0]
+        def log_masses(which: np.ndarray, x: np.ndarray) -> np.ndarray:
+            return self._log_masses(map(alias.column, laws[which, LAW_PARAMETERS:].T), x)
 
-        tables = alias.ordinary_tables(log_masses, laws[:, LAW_LOW], laws[:, LAW_HIGH])
-        for at, (law, found) in enumerate(zip(laws, tables, strict=True)):
-            if found is None:
+        tables, heads = alias.ordinary_tables(log_masses, laws[:, LAW_LOW], laws[:, LAW_HIGH])
+        for at, law in enumerate(laws):
+            if (found := tables.get(at)) is None:
+                log_pmf = functools.partial(self._log_masses, law[LAW_PARAMETERS:])
                 with self._refusing(law), contextlib.suppress(alias.TooWide):
-                    found = alias.alias_table(functools.partial(log_masses, at), law[LAW_LOW], law[LAW_HIGH])
+                    found = alias.alias_table(log_pmf, law[LAW_LOW], law[LAW_HIGH], heads.get(at))
             if found is None:
                 yield from self._by_inversion(law[None])
             else:
                 law[LAW_FIRST], law[LAW_BITS] = found[0], len(found[1]).bit_length() - 1
                 yield Sampler(_ALIAS, None, law, found[1])
 
-    def _by_inversion(self, laws: np.ndarray) -> Iterator[Sampler]:
+    def _log_masses(self, point: Iterable[Any], x: np.ndarray) -> np.ndarray:
+        return self._density({**self._declaration.values(point), X.value: x})[0]
+
+    def _by_inversion(self, laws: np.ndarray, draws: float = math.inf) -> Iterator[Sampler]:
         standard = np.empty((len(laws), laws.shape[1] - LAW_PARAMETERS))
         for j, each in enumerate(self._standard(self._declaration.values(laws.T[LAW_PARAMETERS:].copy()))):
             standard[:, j] = each
         if len(laws) == 1 or (standard == standard[0]).all():
             with self._refusing(laws[0]):
-                table = self._inversion_table(standard[0].tobytes())
+                table = self._inversion_table(standard[0].tobytes(), draws)
             yield from self._shaped(laws, table)
             return
-        rows, bounds = inversion.ordinary_tables(self._log_mass_kernel, _laws(standard))
+        rows, bounds = inversion.ordinary_tables(self._log_mass_kernel, _laws(standard), draws)
         built = bounds[1:] > bounds[:-1]
         distortions = iter(self._distortions(laws[built], inversion.invert(rows, _LEVELS, bounds[:-1][built, None])))
         for law, (start, stop) in zip(laws, itertools.pairwise(bounds.tolist()), strict=True):
             if start < stop:
                 yield Sampler(_INVERSION, self._kernel, law, rows[start:stop], next(distortions))
             else:
-                yield from self._by_inversion(law[None])
+                yield from self._by_inversion(law[None], draws)
 
-    def _build_table(self, standard: bytes) -> np.ndarray:
+    def _build_table(self, standard: bytes, draws: float) -> np.ndarray:
         point = np.frombuffer(standard)
+        if draws < math.inf:
+            # As in a batch: tails that a brief table leaves out may be all that a whole one is refused for.
+            rows, (_, stop) = inversion.ordinary_tables(self._log_mass_kernel, _laws(point[None]), draws)
+            if stop:
+                return rows[:stop].copy()
 
         def by_numpy(log_mass: Node) -> np.ndarray:
             evaluator, values = Evaluator(log_mass), self._declaration.values(point)
@@ -242,6 +253,12 @@ def _passes(x: Node) -> list[Node]:
         if Y.value not in rest.symbols:
             return [node, *_passes(substitute([rest], {U: Y})[0])]
     return [x]
+
+
+def load_table_kernels() -> None:
+    """They serve every family, so a machine's first study compiles them, and each later family waits less."""
+    for kernel in (*inversion.KERNELS, alias.BUILD, _INVERSION, _ALIAS):
+        native.address(kernel, False)
 
 
 def constant_sampler(value: float) -> Sampler:

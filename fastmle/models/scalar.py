@@ -186,6 +186,9 @@ class ScalarModel(Model):
     def samplers(self, points: np.ndarray) -> Iterator[Sampler]:
         return self._samplers(points)
 
+    def brief_samplers(self, points: np.ndarray, draws: int) -> Iterator[Sampler]:
+        return self._samplers(points, draws)
+
     @functools.cached_property
     def _density(self) -> Evaluator:
         return Evaluator(*split_logs([self.declaration.density], positive=False))

@@ -33,56 +33,65 @@ class TooWide(ValueError):
     """A law spread over more integers than a table may hold."""
 
 
-def alias_table(log_pmf: LogDensity, low: float, high: float) -> Table:
+def alias_table(log_pmf: LogDensity, low: float, high: float, head: np.ndarray | None = None) -> Table:
     """The first value and the 2^b entries of the alias table of a law on the integers low..high.
 
     The top b bits of a random word pick a column. The draw is first + column if the word's other bits are below the
     entry's top 64 - b bits, and otherwise first + the entry's low b bits.
     """
-    values, probabilities = mass_function(log_pmf, low, high)
+    values, probabilities = mass_function(log_pmf, low, high, head)
     return float(values[0]), _build(probabilities[None], np.zeros(1, np.intp), np.array([len(values)]))[0]
 
 
 def ordinary_tables(
     log_pmfs: Callable[[np.ndarray, np.ndarray], np.ndarray], low: np.ndarray, high: np.ndarray
-) -> list[Table | None]:
-    """What `alias_table` gives for each of many laws; but None for one that needs a search or a refusal.
+) -> tuple[dict[int, Table], dict[int, np.ndarray]]:
+    """By index: what `alias_table` gives for each law that needs no search or refusal, and the others' heads.
 
     `log_pmfs` takes the indices of some laws, and a row of values for each or one for all.
     """
-    tables: list[Table | None] = [None] * len(low)
+    tables: dict[int, Table] = {}
     with np.errstate(all="ignore"):
         laws, sizes = np.flatnonzero(_is_support(low, high)), _last(high) - low + 1
         for block in _ENDS:
             if not laws.size:
-                break
-            lows, lengths = low[laws, None], np.minimum(sizes[laws], block).astype(np.intp)
-            logs = log_pmfs(laws, np.arange(block) + (lows[:1] if (lows == lows[0]).all() else lows))
-            masses, totals = np.exp(without_poles(logs), out=np.empty((len(laws), block))), np.empty(len(laws))
+                return tables, {}
+            lengths = np.minimum(sizes[laws], block).astype(np.intp)
+            logs = log_pmfs(laws, np.arange(width := lengths.max()) + column(low[laws]))
+            masses, totals = np.exp(without_poles(logs), out=np.empty((len(laws), width))), np.empty(len(laws))
             for length in set(lengths.tolist()):
                 alike = lengths == length
                 masses[alike, length:], totals[alike] = 0, masses[alike, :length].sum(axis=1)
-            done = ((sizes[laws] <= block) | _has_ended(masses, totals)) & (abs(totals - 1) <= MASS_TOLERANCE)
-            masses, found = masses[done], laws[done]
-            starts, stops = _bulk(masses, _TAIL)
-            built = _build(masses / totals[done, None], starts, stops - starts)
-            for law, first, table in zip(found.tolist(), (low[found] + starts).tolist(), built, strict=True):
-                tables[law] = first, table
-            laws = laws[~done]
-    return tables
+            done = ((sizes[laws] <= block) | _has_ended(masses, totals, block)) & (abs(totals - 1) <= MASS_TOLERANCE)
+            if done.any():
+                starts, stops = _bulk(masses[done], _TAIL)
+                entries = _build(masses[done] / totals[done, None], starts, stops - starts)
+                firsts = (low[laws[done]] + starts).tolist()
+                tables.update(zip(laws[done].tolist(), zip(firsts, entries, strict=True), strict=True))
+            laws, masses = laws[~done], masses[~done]
+    return tables, dict(zip(laws.tolist(), masses, strict=True))
 
 
-def mass_function(log_pmf: LogDensity, low: float, high: float) -> tuple[np.ndarray, np.ndarray]:
+def column(values: np.ndarray) -> np.ndarray:
+    """One row if all are equal, so that what depends on them is evaluated once."""
+    return values[:1, None] if (values == values[0]).all() else values[:, None]
+
+
+def mass_function(
+    log_pmf: LogDensity, low: float, high: float, head: np.ndarray | None = None
+) -> tuple[np.ndarray, np.ndarray]:
     """The consecutive integers that hold all but 1e-16 of the mass, and their probabilities, scaled to sum to 1.
 
+    `head` may hold the first masses, if `ordinary_tables` has found them.
     Raises NotNormalised unless the mass is 1 to within 1e-6 plus rounding, and TooWide past MAX_ENTRIES values.
     """
     if not _is_support(low, high):
         raise ValueError(f"the support must run upwards from an integer within ±2^53, not from {low} to {high}")
     high = _last(high)
     with np.errstate(all="ignore"):
-        values, masses = _block(log_pmf, low, min(high, low + _FIRST_BLOCK - 1))
-        if values[-1] < high and not _has_ended(masses, masses.sum()):
+        values = np.arange(low, min(high, low + _FIRST_BLOCK - 1) + 1, dtype=float)
+        masses = np.exp(evaluate(log_pmf, values)) if head is None else head[: len(values)]
+        if values[-1] < high and not _has_ended(masses, masses.sum(), _FIRST_BLOCK):
             values, masses = _search(log_pmf, low, high)
         total = masses.sum()
         check_mass(total, MASS_TOLERANCE if abs(total - 1) <= MASS_TOLERANCE else _noisy_tolerance(values, masses))
@@ -96,7 +105,7 @@ def _build(probabilities: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -
     """The entries for a stretch of each row."""
     bits = np.maximum(np.frexp(lengths - 1)[1], 1).astype(np.int64)
     bounds = np.append(0, (1 << bits).cumsum())
-    entries, weights = np.empty(bounds[-1], np.uint64), np.empty(1 << bits.max(initial=0), np.int64)
+    entries, weights = np.empty(bounds[-1], np.uint64), np.empty(1 << bits.max(), np.int64)
     laws, record = np.empty((len(bits), words.ALIAS_WIDTH), np.int64), np.empty(3, np.int64)
     places = np.arange(len(bits)) * probabilities.shape[1] + starts
     laws[:, words.ALIAS_PROBABILITIES], laws[:, words.ALIAS_LENGTH] = probabilities.ctypes.data + 8 * places, lengths
@@ -115,8 +124,8 @@ def _last(high: Any) -> Any:
     return np.minimum(np.floor(high), _LARGEST - 1)
 
 
-def _has_ended(masses: np.ndarray, total: np.ndarray) -> np.ndarray:
-    return (total > 1 - 1e-12) & (masses[..., -16:].sum(axis=-1) < _ENDS[masses.shape[-1]])
+def _has_ended(masses: np.ndarray, total: np.ndarray, block: int) -> np.ndarray:
+    return (total > 1 - 1e-12) & (masses[..., -16:].sum(axis=-1) < _ENDS[block])
 
 
 def _too_wide(first: float, last: float) -> TooWide:
@@ -124,11 +133,6 @@ def _too_wide(first: float, last: float) -> TooWide:
         f"the law is spread from about {first:.6g} to {last:.6g}, over more than the {MAX_ENTRIES} integers that a "
         "sampling table holds: choose parameters that give a narrower law, or a continuous family"
     )
-
-
-def _block(log_pmf: LogDensity, first: float, last: float) -> tuple[np.ndarray, np.ndarray]:
-    values = np.arange(first, last + 1, dtype=float)
-    return values, np.exp(evaluate(log_pmf, values))
 
 
 def _noisy_tolerance(values: np.ndarray, masses: np.ndarray) -> float:
@@ -149,7 +153,8 @@ def _search(log_pmf: LogDensity, low: float, high: float) -> tuple[np.ndarray, n
     first, last = _bracket(log_pmf, low, high)
     lowest, highest = max(low, last - MAX_ENTRIES), min(high, first + MAX_ENTRIES)
     while True:
-        values, masses = _block(log_pmf, first, last)
+        values = np.arange(first, last + 1, dtype=float)
+        masses = np.exp(evaluate(log_pmf, values))
         if masses.sum() >= 1 - _noisy_tolerance(values, masses) or (first <= lowest and last >= highest):
             return values, masses
         margin = 8 * len(values)

@@ -10,6 +10,7 @@ A `density` is the address of a kernel that, given a law's address, replaces eac
 import ctypes
 import functools
 import itertools
+import math
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -19,11 +20,13 @@ from numpy.polynomial import polynomial
 from fastmle.codegen import native
 from fastmle.kernels import table_layout as words
 from fastmle.kernels.layout import FIELDS, LANES
-from fastmle.kernels.table_layout import MISSING_MASS, SIDE_ROWS, SMALLEST_V, SPLITS, STEPS
+from fastmle.kernels.table_layout import MISSING_MASS, OCTAVES, SIDE_ROWS, SMALLEST_V, SPLITS, STEPS
 from fastmle.theory.mass import MASS_TOLERANCE, PEAKS, LogDensity, check_mass, evaluate
 
 _ROOMS = (words.LEAST_ROOM, 2**16, 2**19)  # panels; each side may have a quarter as many rows
 _USUAL_ROWS = 2 * SIDE_ROWS + 128  # set aside for each law of a batch
+_MISS_RATE = 2.0**-6  # at most this share of brief tables meet a draw that they lack
+_LEAST_DRAWS = 2**10  # so that even they hold the quantiles from 1e-5
 _X, _ROWS = FIELDS.index("x"), FIELDS.index("rows")
 _CALLBACK = ctypes.CFUNCTYPE(
     ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.POINTER(ctypes.c_int64), ctypes.c_int64
@@ -77,9 +80,13 @@ class Tables(NamedTuple):
     bounds: np.ndarray
 
 
-def ordinary_tables(density: int, laws: np.ndarray) -> Tables:
-    """What `compiled_table` gives for each row of `laws`; but no rows for one that needs a search or a refusal."""
-    rows, reports = _build(density, laws, _QUICK_EDGES, 1 - MISSING_MASS, _ROOMS[0])
+def ordinary_tables(density: int, laws: np.ndarray, draws: float = math.inf) -> Tables:
+    """What `compiled_table` gives for each row of `laws`; but no rows for one that needs a search or a refusal.
+
+    The tables leave out tails that so many `draws` will seldom reach. See `Model.brief_samplers`.
+    """
+    octaves = math.ceil(min(math.log2(max(draws, _LEAST_DRAWS) / _MISS_RATE), OCTAVES))
+    rows, reports = _build(density, laws, _QUICK_EDGES, 1 - MISSING_MASS, _ROOMS[0], octaves)
     return Tables(rows, np.append(0, reports[:, words.ROWS].cumsum()).astype(np.intp))
 
 
@@ -131,7 +138,7 @@ def inversion_table(log_density: LogDensity) -> np.ndarray:
 
 
 def _build(
-    density: int, laws: np.ndarray, edges: np.ndarray, least_mass: float, room: int
+    density: int, laws: np.ndarray, edges: np.ndarray, least_mass: float, room: int, octaves: int = OCTAVES
 ) -> tuple[np.ndarray, np.ndarray]:
     """The tables end to end, and a report on each law. The room decides whether a table is built, never its values."""
     laws, reports = np.ascontiguousarray(laws, float), np.zeros((len(laws), words.REPORT_WIDTH))
@@ -153,6 +160,7 @@ def _build(
         words.FIRST_PANELS: len(edges) - 1,
         words.PANEL_ROOM: room,
         words.ROW_ROOM: room // 4,
+        words.FIRST_OCTAVE: OCTAVES - octaves,
         words.TABLE: rows.ctypes.data,
         words.TABLES_END: rows.ctypes.data + rows.nbytes,
     }
