@@ -1,6 +1,7 @@
 """Parametric percentile intervals: each replicate's resamples are a small study of their own."""
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -9,7 +10,7 @@ import numpy as np
 from fastmle.codegen import native
 from fastmle.codegen.native import builtin
 from fastmle.kernels import resample_layout as words
-from fastmle.kernels.layout import LAW_BITS, LAW_PARAMETERS, LAW_TABLE
+from fastmle.kernels.layout import LAW_BITS, LAW_FIRST, LAW_PARAMETERS, LAW_TABLE
 from fastmle.models import arguments, plans
 from fastmle.models.family import Family
 from fastmle.models.model import Sampler
@@ -20,7 +21,7 @@ from fastmle.theory.alias import alias_table
 
 MAX_RESAMPLES = 10**6
 _MOST_MISSING = 0.1
-_BATCH_BYTES = 2**22  # of laws and tables
+_BATCH_BYTES = 2**20  # of laws and tables
 _RUN, _PERCENTILES = builtin("pipeline.run"), builtin("resample.percentiles")
 _SOLVER = plans.Solver(tolerance=plans.STUDY_TOLERANCE)
 
@@ -70,18 +71,22 @@ class Resampler:
 
     def limits(self, points: np.ndarray, n: int, key: bytes, first: int, data: Samples | None) -> np.ndarray:
         """(target, side, replicate), for fits at `points`. Censored or weighted fits need their `data`."""
-        limits = np.full((len(points), len(self._targets), 2), np.nan)
-        for batch in self._batches(points, n, data):
-            if self._cancelled[0]:
-                break
-            rows = np.array(batch.rows, np.int64)
-            limits[rows] = self._run(batch, key, (first + rows) * self._resamples)
+        model, limits = self._family.model, np.full((len(points), len(self._targets), 2), np.nan)
+        left = ~np.isnan(points).any(axis=1)
+        # The few replicates whose draws outrun a brief table are run again, from the same streams.
+        for make in (functools.partial(model.brief_samplers, draws=n * self._resamples), model.samplers):
+            rows = np.flatnonzero(left)
+            limits[rows], left[rows] = np.nan, False
+            for batch in self._batches(rows, _or_none(make, points[rows]), n, data):
+                at = np.array(batch.rows, np.int64)
+                limits[at], left[at] = self._run(batch, key, (first + at) * self._resamples)
         return limits.transpose(1, 2, 0)
 
-    def _batches(self, points: np.ndarray, n: int, data: Samples | None) -> Iterator[_Batch]:
-        rows = np.flatnonzero(~np.isnan(points).any(axis=1))
+    def _batches(
+        self, rows: np.ndarray, samplers: Iterator[Sampler | None], n: int, data: Samples | None
+    ) -> Iterator[_Batch]:
         batch, held = None, 0
-        for row, sampler in zip(rows.tolist(), self._samplers(points[rows]), strict=True):
+        for row, sampler in zip(rows.tolist(), samplers, strict=True):
             if self._cancelled[0]:
                 return
             if sampler is None or n > sampler.longest:
@@ -96,12 +101,11 @@ class Resampler:
         if batch is not None:
             yield batch
 
-    def _run(self, batch: _Batch, key: bytes, firsts: np.ndarray) -> np.ndarray:
-        """(replicate, target, side)."""
+    def _run(self, batch: _Batch, key: bytes, firsts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The limits, as (replicate, target, side), and which replicates' draws failed."""
         draws = Draws(self._family, batch.size, key, batch.samplers[0], batch.censoring)
         laws = np.array([each.law for each in batch.samplers])
-        if draws.sampler.table is not None:
-            laws[:, LAW_TABLE] = [address_of(each.table) for each in batch.samplers]
+        laws[:, LAW_TABLE] = [0 if each.table is None else address_of(each.table) for each in batch.samplers]
         limits, record = np.full((len(laws), len(self._targets), 2), np.nan), np.empty(words.RECORD_WORDS, np.int64)
         record[words.RUN] = native.address(_RUN, draws.kind.variant.split)
         record[words.LAWS], (record[words.LAW_COUNT], record[words.LAW_WIDTH]) = address_of(laws), laws.shape
@@ -114,22 +118,23 @@ class Resampler:
         workspace["count"], workspace["out"], workspace["stride"] = self._resamples, out, out.shape[1]
         workspace.call(_PERCENTILES, address_of(record))
         program.release(workspace)
-        return limits
+        return limits, np.isnan(laws[:, LAW_FIRST])
 
-    def _samplers(self, points: np.ndarray) -> Iterator[Sampler | None]:
-        """None where the fitted law cannot be sampled; that interval fails."""
-        done = 0
-        while done < len(points):
-            try:
-                for sampler in self._family.model.samplers(points[done:]):
-                    done += 1
-                    yield sampler
-            except ValueError:
-                try:
-                    yield next(self._family.model.samplers(points[done : done + 1]))
-                except ValueError:
-                    yield None
+
+def _or_none(make: Callable[[np.ndarray], Iterator[Sampler]], points: np.ndarray) -> Iterator[Sampler | None]:
+    """None where the fitted law cannot be sampled; that interval fails."""
+    done = 0
+    while done < len(points):
+        try:
+            for sampler in make(points[done:]):
                 done += 1
+                yield sampler
+        except ValueError:
+            try:
+                yield next(make(points[done : done + 1]))
+            except ValueError:
+                yield None
+            done += 1
 
 
 def _design(sample: Samples) -> tuple[int, Sampler | None]:
