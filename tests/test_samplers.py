@@ -1,5 +1,7 @@
 """Every built-in sampler against SciPy's distribution function, at a million draws."""
 
+import tracemalloc
+
 import numpy as np
 import pytest
 from oracles import DISCRETE, ORACLES, goodness_of_fit, pair
@@ -75,3 +77,40 @@ def test_normal_pairs_are_independent_at_odd_and_even_n(n):
 def test_draws_that_round_to_a_bound_stay_inside_it():
     x = fm.beta(0.002, 0.1).sample(DRAWS, rng=4)
     assert 0 < x.min() < 1e-300 and 1 - 1e-15 < x.max() < 1
+
+
+GRIDS = {
+    # Among them are laws that need a search for their mass, or the density as written.
+    "gamma": [(shape, 2.0) for shape in [*np.geomspace(0.01, 1e4, 40), 1e10, 3.0, 3.0]],
+    "student_t": [(df, 1.0, 2.0) for df in np.geomspace(0.3, 100, 40)],
+    "inverse_gaussian": [(mean, 3.0) for mean in np.geomspace(0.01, 100, 40)],
+    "poisson": [(rate,) for rate in [*np.geomspace(1e-3, 1e3, 140), 1e13]],
+    "binomial": [(trials, p) for trials in [1, 2, 4, 6, 63, 64, 255, 256, 1000] for p in [0.5, 0.01]],
+}
+
+
+@pytest.mark.parametrize("name", GRIDS)
+def test_a_sampler_does_not_depend_on_its_neighbours(name):
+    model, points = fm.families[name].model, np.random.default_rng(5).permutation(GRIDS[name])
+    for point, together in zip(points, model.samplers(points), strict=True):
+        alone = next(model.samplers(point[None]))
+        assert (alone.noise, alone.distortion) == (together.noise, together.distortion)
+        assert (alone.law.tobytes(), alone.table.tobytes()) == (together.law.tobytes(), together.table.tobytes())
+
+
+@pytest.mark.parametrize(("name", "points"), [("gamma", [(2, 1), (1e-310, 1), (3, 1)]), ("poisson", [(2,), (1e18,)])])
+def test_a_refusal_names_its_law_and_waits_for_its_turn(name, points):
+    samplers = fm.families[name].model.samplers(np.array(points, float))
+    assert next(samplers).table is not None
+    with pytest.raises(ValueError, match=rf"cannot sample {name}\(\w+=1e"):
+        next(samplers)
+
+
+def test_the_tables_of_a_grid_are_not_all_held_at_once():
+    points = np.column_stack([np.linspace(1, 5, 3000), np.ones(3000)])
+    next(fm.gamma.model.samplers(points))
+    tracemalloc.start()
+    total = sum(each.table.nbytes for each in fm.gamma.model.samplers(points))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < total / 10

@@ -1,5 +1,6 @@
 """Sampler tables against SciPy's distribution and mass functions."""
 
+import functools
 import math
 from types import SimpleNamespace
 
@@ -8,9 +9,10 @@ import pytest
 from scipy import special, stats
 
 from fastmle.kernels.table_layout import SPLIT_BITS
+from fastmle.theory import alias
 from fastmle.theory.alias import TooWide, alias_table, mass_function
 from fastmle.theory.inversion import inversion_table, invert
-from fastmle.theory.mass import NotNormalised
+from fastmle.theory.mass import NotNormalised, gaps_beside_peaks
 
 
 def mixture(*parts):
@@ -159,6 +161,40 @@ def test_unsamplable_density_is_refused():
         inversion_table(lambda y: np.log(0.015) - 1.03 * np.log1p(np.abs(y)))
 
 
+def test_a_density_that_raises_is_not_mistaken_for_a_bad_law():
+    with pytest.raises(ZeroDivisionError):
+        inversion_table(lambda y: 1 / 0)
+
+
+@pytest.mark.parametrize("spoilt", [np.nan, np.inf, 1e308, 700.0])
+@pytest.mark.parametrize("share", [1e-3, 0.5])
+def test_a_density_that_answers_at_random_ends_in_a_refusal_or_a_right_table(spoilt, share):
+    rng = np.random.default_rng(3)
+    try:
+        table = inversion_table(lambda y: np.where(rng.random(y.shape) < share, spoilt, -abs(y) - np.log(2)))
+    except ValueError as error:
+        assert "total mass" in str(error) or "too rough" in str(error)
+    else:
+        assert_accurate(table, stats.laplace(), np.minimum(1e-10, 1e-6 * V))
+
+
+def test_a_table_with_more_rows_than_the_first_room_holds():
+    steps = [(0.01, stats.uniform(3.0 * each + 0.1, 1.3)) for each in range(100)]
+    law = mixture(*steps)
+    law.logpdf = lambda y: np.where((y > 0) & (y < 300) & (abs(y % 3 - 0.75) < 0.65), np.log(0.01 / 1.3), -np.inf)
+    table = inversion_table(law.logpdf)
+    assert len(table) > 5000
+    assert_accurate(table, law, np.minimum(1e-10, 1e-6 * V))
+
+
+def test_only_the_highest_sharp_peaks_are_followed():
+    heights = np.random.default_rng(4).permutation(200) + 1.0
+    logs = np.append(np.column_stack([np.zeros(200), heights]), [0, 0.4, 0])
+    places = 2 * np.argsort(heights)[-64:] + 1
+    assert sorted(gaps_beside_peaks(logs)) == sorted([*places, *(places - 1)])
+    assert not gaps_beside_peaks(logs[-3:]).size
+
+
 def drawn_probabilities(table):
     """The exact chance of each column's value under the kernel's rule."""
     size = len(table)
@@ -198,6 +234,20 @@ def test_alias_table_draws_the_mass_function(law, low, high):
     assert not drawn[len(values) :].any()
     beyond = np.arange(1, 200_000)
     assert law.pmf(values[0] - beyond).sum() + law.pmf(values[-1] + beyond).sum() < 1.2e-16
+
+
+def test_a_batch_of_counts_gives_each_its_own_table():
+    trials, p = np.array([4, 63, 64, 255, 256, 10_000, 10_000, 10_000, 7]), np.array([0.5] * 5 + [1e-4, 0.01, 0.5, 0.5])
+    high = np.append(trials[:-1], 3.0)  # the last law is cut short
+    tables, heads = alias.ordinary_tables(
+        lambda laws, x: stats.binom.logpmf(x, trials[laws, None], p[laws, None]), np.zeros(len(p)), high
+    )
+    assert sorted(heads) == [7, 8]
+    for at in range(len(p) - 1):
+        log_pmf = functools.partial(stats.binom.logpmf, n=trials[at], p=p[at])
+        first, table = tables.get(at) or alias_table(log_pmf, 0, high[at], heads[at])
+        alone = alias_table(log_pmf, 0, high[at])
+        assert first == alone[0] and np.array_equal(table, alone[1])
 
 
 def test_huge_noisy_counts():

@@ -65,6 +65,7 @@ class ScalarSamplers:
         self._inversion_table = functools.lru_cache(32)(self._build_table)
 
     def __call__(self, points: np.ndarray, draws: float = math.inf) -> Iterator[Sampler]:
+        """As `Model.brief_samplers`, if the draws are limited. Each depends on its own point alone, to the bit."""
         laws = _laws(points)
         laws[:, LAW_LOW], laws[:, LAW_HIGH] = self._range(points)
         if self._noise in (_INVERSION, _ALIAS):
@@ -99,10 +100,8 @@ class ScalarSamplers:
 
     def _shaped(self, laws: np.ndarray, table: np.ndarray | None) -> Iterator[Sampler]:
         """For laws that shape the same variates."""
-        noise, distortions = (
-            self._noise if table is None else _INVERSION,
-            self._distortions(laws, self._variates(_LEVELS, table)),
-        )
+        noise = self._noise if table is None else _INVERSION
+        distortions = self._distortions(laws, self._variates(_LEVELS, table))
         return (Sampler(noise, self._kernel, law, table, each) for law, each in zip(laws, distortions, strict=True))
 
     def _by_alias(self, laws: np.ndarray) -> Iterator[Sampler]:
