@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from fastmle.models import arguments, choices
+from fastmle.models import arguments, choices, samplers
 from fastmle.study import schedule
 from fastmle.study.cells import Cell, read_cells
 from fastmle.study.design import Design, read_censoring
@@ -81,6 +81,7 @@ def simulate(
     seed = arguments.seed(stored.seed if stored and rng is None else rng)
     design = Design(cells, reps, seed, read_censoring(censoring, cells), options)
     ledger = Ledger(design)
+    samplers.load_table_kernels()
     saving = stored.following(design, ledger) if stored else contextlib.nullcontext(lambda: None)
     with saving as save_if_due, reporter(progress, reps * len(cells)) as report:
 
