@@ -12,17 +12,18 @@ from fastmle.kernels.linalg import factorise, fill
 from fastmle.kernels.maths import INF, log
 from fastmle.kernels.memory import as_floats, number, offset
 from fastmle.kernels.newton import is_free
+from fastmle.models.gaussian_kernels import as_numbers
 from fastmle.models.regression.format import LOGISTIC, PREDICTOR, RESIDUAL, SCRATCH_PLANES, VARIANCE
 from fastmle.models.regression.products import (
     add_gram,
     add_projection,
+    all_rows,
     columns,
     combination,
     entry,
     is_random,
     is_shared,
     kind,
-    observation,
     plane,
     row_count,
 )
@@ -64,7 +65,7 @@ def _pairs_by_columns(b: Block, slopes: Pointer, scratch: Pointer) -> None:
             for row in range(row_count(b)):
                 scratch[row] = slopes[row] * left[row] * right[row]
             fill(b.centre, number(b, 0.0), b.k)
-            add_projection(b, scratch, b.centre)
+            add_projection(b, scratch, b.centre, all_rows(b))
             _subtract_outer(b, number(b, 0.5 if m == j else 1.0), b.centre, b.centre)
 
 
@@ -77,14 +78,14 @@ def _pairs_by_rows(b: Block, slopes: Pointer, scratch: Pointer) -> None:
             return
         for j in range(k):
             column = offset(first, j * stride)
-            b.centre_unit[j] = observation(b, _whitened(b, j), i)
-            b.centre_bend[j] = number(b, column[i]) if is_shared(b) else observation(b, column, i)
+            b.centre_unit[j] = as_numbers(b, _whitened(b, j))[i]
+            b.centre_bend[j] = number(b, column[i]) if is_shared(b) else as_numbers(b, column)[i]
         for row in range(rows):
             inner = combination(as_floats(_whitened(b, 0)), LANES * rows, row, False, b.centre_unit, k)
             scratch[row] = slopes[row] * inner * inner
         fill(b.centre, number(b, 0.0), k)
-        add_projection(b, scratch, b.centre)
-        _subtract_outer(b, 0.5 * observation(b, slopes, i), b.centre_bend, b.centre)
+        add_projection(b, scratch, b.centre, all_rows(b))
+        _subtract_outer(b, 0.5 * as_numbers(b, slopes)[i], b.centre_bend, b.centre)
 
 
 @kernel
@@ -109,8 +110,8 @@ def add_prior(b: Block, _: int) -> None:
             slope *= where(predictor[row] > 0.0, smaller - larger, larger - smaller)
             bend *= 1.0 - 6.0 * smaller * larger
         slopes[row], residual[row], variance[row] = slope, 0.5 * square * slope, 0.5 * square * bend
-    add_projection(b, residual, b.gradient)
-    add_gram(b, variance, b.hessian)
+    add_projection(b, residual, b.gradient, all_rows(b))
+    add_gram(b, variance, b.hessian, all_rows(b))
     if k * k < 4 * b.n:
         _pairs_by_columns(b, slopes, residual)
     else:
