@@ -107,10 +107,10 @@ def test_a_refusal_names_its_law_and_waits_for_its_turn(name, points):
 
 
 def test_the_tables_of_a_grid_are_not_all_held_at_once():
-    points = np.column_stack([np.linspace(1, 5, 3000), np.ones(3000)])
-    next(fm.gamma.model.samplers(points))
+    grid = fm.gamma(np.linspace(1, 5, 6000), 1)
+    fm.simulate(grid[:2], 5, 1, rng=1)
     tracemalloc.start()
-    total = sum(each.table.nbytes for each in fm.gamma.model.samplers(points))
+    fm.simulate(grid, 5, 1, rng=1, workers=1)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert peak < total / 10
+    assert peak < len(grid) * grid[0].sampler.table.nbytes / 6

@@ -42,6 +42,7 @@ class Kind(NamedTuple):
 class Source(abc.ABC):
     n: int
     kind: Kind
+    table_bytes = 0
 
     @abc.abstractmethod
     def feed(self, workspace: Workspace, first: int, count: int) -> None:
@@ -92,6 +93,7 @@ class Draws(Source):
             )
         self.family, self.n, self.key, self.offset = family, n, key, offset
         self.sampler, self.censoring = sampler, censoring
+        self.table_bytes = 0 if sampler.table is None else sampler.table.nbytes
         self.kind = Kind(family.model.split(n), True, False, censoring is not None)
 
     def feed(self, workspace: Workspace, first: int, count: int) -> None:

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from fastmle.study.design import Design
 from fastmle.study.job import Job, Result, Span
 
+_TABLE_BYTES = 2**22  # in a task, since each of a great many tiny cells may have a table of its own
+
 Task = list[tuple[Job, Span]]
 Outcome = tuple[list[Result], float]
 
@@ -32,9 +34,10 @@ class Backlog:
     def take(self, wanted: float) -> tuple[Task, int]:
         """At least one chunk, and the work that was taken."""
         task: Task = []
-        taken = 0
-        while taken < self.work and (taken < wanted or not task):
+        taken = held = 0
+        while taken < self.work and (taken < wanted or not task) and held < _TABLE_BYTES:
             job, span = self._opened or next(self._remainders)
+            held += 0 if self._opened else span.source.table_bytes
             self._opened, cost = None, self._costs[span.cell]
             size = span.chunk * min(int((wanted - taken) / (span.chunk * cost)) + 1, job.most_chunks)
             if size < span.size:
