@@ -114,3 +114,12 @@ def test_the_tables_of_a_grid_are_not_all_held_at_once():
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < len(grid) * grid[0].sampler.table.nbytes / 6
+
+
+def test_a_table_in_use_is_not_overwritten_by_later_ones():
+    points = np.column_stack([np.linspace(1, 5, 400), np.ones(400)])
+    samplers = fm.gamma.model.samplers(points)
+    kept = next(samplers).table
+    before = kept.copy()
+    assert sum(1 for _ in samplers) == 399
+    assert np.array_equal(kept, before)

@@ -164,7 +164,9 @@ def resolve(b: Block, address: int) -> None:
         size = 0
         for panel in range(count):
             start, end = edges[panel], edges[panel + 1]
-            width = maximum((end - start) / pieces[panel], spacing(minimum(fabs(start), fabs(end))))
+            width = end - start
+            if pieces[panel] > 1.0:
+                width = maximum(width / pieces[panel], spacing(minimum(fabs(start), fabs(end))))
             while start < end and size <= record[PANEL_ROOM]:
                 cut[size] = start
                 start += width

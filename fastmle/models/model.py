@@ -167,7 +167,10 @@ class Model(abc.ABC):
         """One for each row of coordinates."""
 
     def brief_samplers(self, points: np.ndarray, draws: int) -> Iterator[Sampler]:
-        """Quicker to make, and usually good for this many draws. A draw that fails sets LAW_FIRST to NaN."""
+        """Quicker to make, and usually good for this many draws: one that fails sets LAW_FIRST to NaN.
+
+        Their distortion may be left at 0.
+        """
         return self.samplers(points)
 
     def log_density(self, x: np.ndarray, point: np.ndarray) -> np.ndarray | None:

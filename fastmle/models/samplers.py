@@ -130,11 +130,15 @@ class ScalarSamplers:
         if len(laws) == 1 or (standard == standard[0]).all():
             with self._refusing(laws[0]):
                 table = self._inversion_table(standard[0].tobytes(), draws)
-            yield from self._shaped(laws, table)
+            brief = (Sampler(_INVERSION, self._kernel, law, table) for law in laws)
+            yield from self._shaped(laws, table) if draws == math.inf else brief
             return
         rows, bounds = inversion.ordinary_tables(self._log_mass_kernel, _laws(standard), draws)
         built = bounds[1:] > bounds[:-1]
-        distortions = iter(self._distortions(laws[built], inversion.invert(rows, _LEVELS, bounds[:-1][built, None])))
+        distortions: Iterator[float] = itertools.repeat(0.0)
+        if draws == math.inf:
+            variates = inversion.invert(rows, _LEVELS, bounds[:-1][built, None])
+            distortions = iter(self._distortions(laws[built], variates))
         for law, (start, stop) in zip(laws, itertools.pairwise(bounds.tolist()), strict=True):
             if start < stop:
                 yield Sampler(_INVERSION, self._kernel, law, rows[start:stop], next(distortions))

@@ -7,10 +7,12 @@ checked against the panels. `invert` defines the format.
 A `density` is the address of a kernel that, given a law's address, replaces each value in plane x with its log-density.
 """
 
+import collections
 import ctypes
 import functools
 import itertools
 import math
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
@@ -26,7 +28,9 @@ from fastmle.theory.mass import MASS_TOLERANCE, PEAKS, LogDensity, check_mass, e
 _ROOMS = (words.LEAST_ROOM, 2**16, 2**19)  # panels; each side may have a quarter as many rows
 _USUAL_ROWS = 2 * SIDE_ROWS + 128  # set aside for each law of a batch
 _MISS_RATE = 2.0**-6  # at most this share of brief tables meet a draw that they lack
-_LEAST_DRAWS = 2**10  # so that even they hold the quantiles from 1e-5
+# Floats: the least room's scratch space, which is also enough for a batch's tables.
+_BUFFER = sum(words.SCRATCH) * (words.LEAST_ROOM + words.SPARE_PANELS) + LANES
+_idle_buffers: collections.deque[memoryview] = collections.deque(maxlen=8)
 _X, _ROWS = FIELDS.index("x"), FIELDS.index("rows")
 _CALLBACK = ctypes.CFUNCTYPE(
     ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.POINTER(ctypes.c_int64), ctypes.c_int64
@@ -85,7 +89,7 @@ def ordinary_tables(density: int, laws: np.ndarray, draws: float = math.inf) -> 
 
     The tables leave out tails that so many `draws` will seldom reach. See `Model.brief_samplers`.
     """
-    octaves = math.ceil(min(math.log2(max(draws, _LEAST_DRAWS) / _MISS_RATE), OCTAVES))
+    octaves = math.ceil(min(math.log2(draws / _MISS_RATE), OCTAVES))
     rows, reports = _build(density, laws, _QUICK_EDGES, 1 - MISSING_MASS, _ROOMS[0], octaves)
     return Tables(rows, np.append(0, reports[:, words.ROWS].cumsum()).astype(np.intp))
 
@@ -143,9 +147,9 @@ def _build(
     """The tables end to end, and a report on each law. The room decides whether a table is built, never its values."""
     laws, reports = np.ascontiguousarray(laws, float), np.zeros((len(laws), words.REPORT_WIDTH))
     reports[:, words.LEAST_MASS], reports[:, words.MOST_MASS] = least_mass, 1 + MASS_TOLERANCE
-    rows = np.empty((_USUAL_ROWS * (len(laws) - 1) + room // 2, 8))
+    rows = _memory(8 * (_USUAL_ROWS * (len(laws) - 1) + room // 2)).reshape(-1, 8)
     lengths = [each * (room + words.SPARE_PANELS) for each in words.SCRATCH]
-    scratch = np.empty(sum(lengths) + LANES)
+    scratch = _memory(sum(lengths) + LANES)
     on_boundary = scratch.ctypes.data + -scratch.ctypes.data % (8 * LANES)
     record, block = np.zeros(words.RECORD_WORDS, np.int64), np.zeros(len(FIELDS), np.int64)
     record[words.EDGES :] = [on_boundary + 8 * each for each in itertools.accumulate(lengths[:-1], initial=0)]
@@ -167,6 +171,20 @@ def _build(
     record[list(given)], block[_X] = list(given.values()), record[words.LOGS]
     native.entry(_BUILD, False)(block.ctypes.data, record.ctypes.data)
     return rows, reports
+
+
+def _memory(floats: int) -> np.ndarray:
+    """Reused once its last view is gone: faulting in fresh pages takes half as long as building tables in them."""
+    if floats > _BUFFER:
+        return np.empty(floats)
+    try:
+        buffer = _idle_buffers.pop()
+    except IndexError:
+        buffer = np.empty(_BUFFER).data
+    # Its base is no array, so views of it refer to it and keep it alive.
+    memory = np.frombuffer(buffer, count=floats)
+    weakref.finalize(memory, _idle_buffers.append, buffer)
+    return memory
 
 
 def invert(table: np.ndarray, u: np.ndarray | float, first: np.ndarray | int = 0) -> np.ndarray:
