@@ -106,7 +106,10 @@ def optimised_module(kernel: Kernel, split: bool, symbol: str) -> llvm.ModuleRef
             value.name, value.linkage = symbol, "external"
         elif not value.is_declaration:
             value.linkage = "internal"
-        elif not value.name.startswith("llvm."):
+    passes = llvm.create_pass_builder(target_machine(), llvm.create_pipeline_tuning_options(speed_level=3))
+    passes.getModulePassManager().run(module, passes)
+    for value in (*module.functions, *module.global_variables):
+        if value.is_declaration and not value.name.startswith("llvm."):
             raise RuntimeError(f"the kernel {kernel.name} needs {value.name}; kernels may not raise or allocate")
     return module
 
@@ -116,9 +119,8 @@ def target_machine() -> llvm.TargetMachine:
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     name, features = _processor()
-    # In the small code model a constant is an operand. In the default one, it is first loaded and often spilt.
-    target = llvm.Target.from_default_triple()
-    return target.create_target_machine(name, features, opt=3, reloc="pic", codemodel="small", jit=True)
+    # The small code model is 3% faster, but needs llvmlite's own memory manager, which aborts on some objects.
+    return llvm.Target.from_default_triple().create_target_machine(name, features, opt=3, jit=True)
 
 
 def _compile(kernel: Kernel, split: bool, symbol: str, path: Path) -> bytes:
@@ -149,8 +151,7 @@ def _announce() -> None:
 
 @functools.cache
 def _engine() -> llvm.ExecutionEngine:
-    # llvmlite's memory manager keeps an object's code and constants together, as the small code model needs.
-    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine(), use_lmm=True)
+    return llvm.create_mcjit_compiler(llvm.parse_assembly(""), target_machine())
 
 
 @functools.cache
