@@ -15,6 +15,8 @@ from fastmle.kernels.layout import LANES
 
 _WORD, _DOUBLE, _INDEX = ir.IntType(64), ir.DoubleType(), ir.IntType(32)
 _SLOTS = {name: slot for slot, name in enumerate(layout.FIELDS)}
+# No kernel sets these, so LLVM need not read them again after each store.
+_CONSTANT = frozenset(("k", "stride", "fixed", "low", "high", "traits", "planes", *layout.NUMBERS))
 
 
 class BlockType(types.Type):
@@ -59,11 +61,15 @@ def _field(context: Any, builder: ir.IRBuilder, block: BlockType, value: ir.Valu
 
 @lower_getattr_generic(BlockType)
 def _get_field(context: Any, builder: ir.IRBuilder, block: BlockType, value: ir.Value, name: str) -> ir.Value:
-    return builder.load(_field(context, builder, block, value, name))
+    field = builder.load(_field(context, builder, block, value, name))
+    if name in _CONSTANT:
+        field.set_metadata("invariant.load", builder.module.add_metadata([]))
+    return field
 
 
 @lower_setattr_generic(BlockType)
 def _set_field(context: Any, builder: ir.IRBuilder, call: Any, values: Any, name: str) -> None:
+    assert name not in _CONSTANT
     block, given = call.args
     value = context.cast(builder, values[1], given, block.fields[name])
     builder.store(value, _field(context, builder, block, values[0], name))
