@@ -250,6 +250,13 @@ def test_a_batch_of_counts_gives_each_its_own_table():
         assert first == alone[0] and np.array_equal(table, alone[1])
 
 
+@pytest.mark.parametrize("law", [stats.binom(4, 0.5), stats.binom(3, 0.25), stats.randint(0, 8), stats.geom(0.5)])
+def test_a_table_does_not_hang_on_the_last_bits_of_its_masses(law):
+    rng, (low, high) = np.random.default_rng(6), law.support()
+    tables = [alias_table(lambda x: law.logpmf(x) + rng.normal(0, 1e-15, x.shape), low, high)[1] for _ in range(20)]
+    assert all(np.array_equal(each, tables[0]) for each in tables)
+
+
 def test_huge_noisy_counts():
     law = stats.poisson(1e9)
     first, table = alias_table(law.logpmf, 0, np.inf)

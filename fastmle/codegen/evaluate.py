@@ -8,6 +8,8 @@ import numpy as np
 from fastmle.codegen.graph import NUMPY_FUNCTIONS, Node, walk
 from fastmle.codegen.special import lower
 
+PIECE = 8192  # values to evaluate at once, so that a long formula's intermediate arrays stay in the cache
+
 
 class Evaluator:
     """Graphs made ready to be evaluated many times."""

@@ -9,7 +9,7 @@ from numba.core.compiler import Compiler
 
 
 class _Library(JITCodeLibrary):
-    """Unoptimised code only. `codegen.native` optimises and emits a whole kernel once; Numba would do both for each helper."""
+    """Unoptimised code only. `codegen.native` optimises and emits a kernel once, where Numba would for each helper."""
 
     def _optimize_functions(self, module: Any) -> None:
         module.data_layout = self._final_module.data_layout  # type: ignore[has-type]

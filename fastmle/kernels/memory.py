@@ -129,6 +129,16 @@ as_vectors = _viewing(REALS)  # it must lie on a vector's boundary
 
 
 @intrinsic
+def as_numbers(typing: Any, block: Any, plane: Any) -> Any:
+    """A plane, indexed by observation in either layout."""
+
+    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
+        return builder.bitcast(values[1], context.get_value_type(call.return_type))
+
+    return block.fields["theta"](block, plane), generate
+
+
+@intrinsic
 def read(typing: Any, floats: Any, index: Any, like: Any) -> Any:
     """The float or the vector, as `like` is, that starts at floats[index]. It need not be aligned."""
 

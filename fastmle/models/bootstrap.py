@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from fastmle.codegen import native
-from fastmle.codegen.native import builtin
+from fastmle.codegen.native import address_of, builtin
 from fastmle.kernels import resample_layout as words
 from fastmle.kernels.layout import LAW_BITS, LAW_FIRST, LAW_PARAMETERS, LAW_TABLE
 from fastmle.models import arguments, plans
@@ -16,7 +16,7 @@ from fastmle.models.family import Family
 from fastmle.models.model import Sampler
 from fastmle.models.sources import Draws, Kind, Samples
 from fastmle.models.targets import Target
-from fastmle.models.workspace import Program, address_of
+from fastmle.models.workspace import Program
 from fastmle.theory.alias import alias_table
 
 MAX_RESAMPLES = 10**6
@@ -114,8 +114,8 @@ class Resampler:
         program = self._program(draws.kind)
         workspace = program.acquire(batch.size)
         draws.feed(workspace, 0, self._resamples)
-        out = workspace.columns(self._resamples)
-        workspace["count"], workspace["out"], workspace["stride"] = self._resamples, out, out.shape[1]
+        workspace["count"] = self._resamples
+        workspace.write_to(workspace.columns(self._resamples))
         workspace.call(_PERCENTILES, address_of(record))
         program.release(workspace)
         return limits, np.isnan(laws[:, LAW_FIRST])

@@ -134,7 +134,7 @@ class Family:
             model = getattr(getattr(law, "family", None), "model", None)
             if not isinstance(model, ScalarModel) or model.declaration.support.discrete or isinstance(law, list):
                 raise TypeError(f"the prior of {name} must be one continuous distribution, such as fm.gamma(2, 1)")
-            (low, high), domain = model.data_range(law.point), self.domains[name]
+            (low, high), domain = model.support.data_range(law.point), self.domains[name]
             if math.nextafter(low, -math.inf) > domain.low or math.nextafter(high, math.inf) < domain.high:
                 raise ValueError(f"the prior {law!r} must cover the domain of {name}, which is {domain}")
         return Family(self.model, self.fixed, rule or laws)

@@ -1,28 +1,15 @@
 """Kernels that the structured models share. They walk a sample in order, in either layout."""
 
 import math
-from typing import Any
-
-from numba.extending import intrinsic
 
 from fastmle.kernels.jit import Block, Mask, Pointer, inline, kernel
 from fastmle.kernels.lanes import where
 from fastmle.kernels.layout import LAW_PARAMETERS
 from fastmle.kernels.maximise import maximise
-from fastmle.kernels.memory import as_floats
+from fastmle.kernels.memory import as_floats, as_numbers
 from fastmle.kernels.newton import NO_MLE
 
 LOG_TWO_PI = math.log(2 * math.pi)
-
-
-@intrinsic
-def as_numbers(typing: Any, block: Any, plane: Any) -> Any:
-    """A plane, indexed by observation in either layout."""
-
-    def generate(context: Any, builder: Any, call: Any, values: Any) -> Any:
-        return builder.bitcast(values[1], context.get_value_type(call.return_type))
-
-    return block.fields["theta"](block, plane), generate
 
 
 @inline

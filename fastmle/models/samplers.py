@@ -76,9 +76,9 @@ class ScalarSamplers:
             self._verify(points)
         return self._shaped(laws, None)
 
-    def quantiles(self, point: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    def quantiles(self, sampler: Sampler, levels: np.ndarray) -> np.ndarray:
         """Of a continuous law: the draws that these uniforms would give."""
-        sampler = next(self(point[None]))
+        point = sampler.law[LAW_PARAMETERS:]
         x = self._draw({**self._declaration.values(point), Y.value: self._variates(levels, sampler.table)})[0]
         return np.clip(x, sampler.law[LAW_LOW], sampler.law[LAW_HIGH])
 

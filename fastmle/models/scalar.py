@@ -1,6 +1,5 @@
 """The model of an independent sample from a scalar law, derived from its declaration."""
 
-import ctypes
 import functools
 import math
 from collections.abc import Iterator
@@ -8,10 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from fastmle.codegen import native
 from fastmle.codegen.differentiate import local_slope
-from fastmle.codegen.evaluate import Evaluator
-from fastmle.codegen.graph import Node, const, substitute, walk
+from fastmle.codegen.evaluate import PIECE, Evaluator
+from fastmle.codegen.graph import Node, const, substitute
 from fastmle.codegen.native import builtin
 from fastmle.codegen.separate import X, split_logs
 from fastmle.kernels.layout import Trait
@@ -22,10 +20,7 @@ from fastmle.models.likelihood import Likelihood, Slopes
 from fastmle.models.model import Coordinate, Fields, Model, Parameter, Sampler, Variant
 from fastmle.models.roles import Roles
 from fastmle.models.samplers import ScalarSamplers
-
-MAX_COUNT = 1e10
-_PIECE = 8192  # values evaluated at once, so that a formula's intermediate arrays stay in the cache
-_SCREEN, _Request = builtin("screen.screen"), ctypes.c_double * 4
+from fastmle.models.support import Support
 
 
 class ScalarModel(Model):
@@ -82,54 +77,11 @@ class ScalarModel(Model):
         return n if self.declaration.has_mle else 4 * max(1, len(self.declaration.starts)) ** 2 * (n + 8)
 
     @functools.cached_property
-    def _closed_edges(self) -> list[bool]:
-        support = self.declaration.support
-        return [
-            each != math.inf and (support.discrete or isinstance(each, str) or self.roles.holds_edge(each))
-            for each in (support.low, support.high)
-        ]
-
-    def data_range(self, point: np.ndarray) -> tuple[float, float]:
-        """The least and greatest datum allowed. A bound that is NaN, and so free, allows its whole domain."""
-        ends, names = [], list(self.parameters)
-        for side, (bound, closed) in enumerate(zip(self.declaration.bounds, self._closed_edges, strict=True)):
-            end = bound.value
-            if bound.op != "const":
-                j = self.declaration.symbols.index(bound)
-                domain, closed = self.parameters[names[j]].domain, not math.isnan(point[j])
-                end = point[j] if closed else (domain.low, domain.high)[side]
-            ends.append(end if closed else math.nextafter(end, -math.inf if side else math.inf))
-        return ends[0], ends[1]
-
-    @functools.lru_cache(64)  # noqa: B019
-    def _cached_range(self, fixed: bytes) -> tuple[float, float]:
-        return self.data_range(np.frombuffer(fixed))
-
-    @functools.cached_property
-    def _largest_count(self) -> float:
-        operations = {node.op for node in walk([self.declaration.density]) if node.row}
-        cancels = operations & {"lgamma", "stirling"} and "typical" not in operations
-        return MAX_COUNT if cancels and self.declaration.support.discrete else math.inf
+    def support(self) -> Support:
+        return Support(self.declaration, self.roles)
 
     def find_outside(self, samples: np.ndarray, fixed: np.ndarray) -> tuple[int, str] | None:
-        low, high = self._cached_range(fixed.tobytes())
-        support = self.declaration.support
-        high = min(high, self._largest_count)
-        samples, request = np.ascontiguousarray(samples, float), _Request(samples.size, low, high, support.discrete)
-        native.entry(_SCREEN, False)(request, native.address_of(samples))
-        if request[0] >= 0:
-            return None
-        known = [
-            f" with {name} = {value:g}"
-            for name, value in zip(self.parameters, fixed, strict=True)
-            if name in (support.low, support.high) and not math.isnan(value)
-        ]
-        limit = f", but only up to {MAX_COUNT:g}, where log-factorials lose their digits" * bool(high == MAX_COUNT)
-        return int(self._allowed(samples, low, high).argmin()), f"{support}{''.join(known)}{limit}"
-
-    def _allowed(self, x: np.ndarray, low: float, high: float) -> np.ndarray:
-        within = (x >= low) & (x <= high)
-        return within & (x == np.floor(x)) if self.declaration.support.discrete else within
+        return self.support.find_outside(samples, fixed)
 
     def _likelihood(self, variant: Variant) -> Likelihood:
         kind = variant.weighted, variant.censored
@@ -211,14 +163,23 @@ class ScalarModel(Model):
         return Evaluator(*split_logs([self.declaration.density], positive=False))
 
     def log_density(self, x: np.ndarray, point: np.ndarray) -> np.ndarray:
-        ends, values, flat = self.data_range(point), self.declaration.values(point), x.ravel()
+        ends, values, flat = self.support.data_range(point), self.declaration.values(point), x.ravel()
         found = np.empty(x.size)
-        for at in range(0, x.size, _PIECE):
-            piece = flat[at : at + _PIECE]
-            found[at : at + _PIECE] = self._density({**values, X.value: piece})[0]
-            if (outside := ~self._allowed(piece, *ends)).any():
-                found[at : at + _PIECE][outside] = np.where(np.isnan(piece[outside]), np.nan, -np.inf)
+        for at in range(0, x.size, PIECE):
+            piece = flat[at : at + PIECE]
+            found[at : at + PIECE] = self._density({**values, X.value: piece})[0]
+            if (outside := ~self.support.allows(piece, *ends)).any():
+                found[at : at + PIECE][outside] = np.where(np.isnan(piece[outside]), np.nan, -np.inf)
         return found.reshape(x.shape)
+
+    @functools.cached_property
+    def _survival(self) -> Evaluator:
+        assert self.declaration.survival is not None
+        return Evaluator(self.declaration.survival)
+
+    def log_survival(self, x: np.ndarray, point: np.ndarray) -> np.ndarray:
+        """For x in the support, if the family declares it."""
+        return self._survival({**self.declaration.values(point), X.value: x})[0]
 
     def recipe(self) -> dict[str, Any]:
         declaration = self.declaration
@@ -230,5 +191,5 @@ class ScalarModel(Model):
         domains = repr((declaration.support, declaration.domains, declaration.interior))
         return {"name": self.name, "declared": digest([domains, [each and each.digest for each in graphs]]).hex()}
 
-    def quantiles(self, point: np.ndarray, levels: np.ndarray) -> np.ndarray:
-        return self._samplers.quantiles(point, levels)
+    def quantiles(self, sampler: Sampler, levels: np.ndarray) -> np.ndarray:
+        return self._samplers.quantiles(sampler, levels)

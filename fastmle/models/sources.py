@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from fastmle.codegen.native import Kernel, builtin
+from fastmle.codegen.native import Kernel, address_of, builtin
 from fastmle.kernels.layout import LAW_TABLE
 from fastmle.models.arguments import real_array
 from fastmle.models.family import Family
 from fastmle.models.model import Model, Sampler, Variant
-from fastmle.models.workspace import SLOTS, Program, Workspace, address_of
+from fastmle.models.workspace import SLOTS, Program, Workspace
 
 _KEY, _FIRST, _SAMPLES = SLOTS["key0"], SLOTS["first"], SLOTS["samples"]
 _GENERATED_VALUES = 2**16  # asked of a generator in one call

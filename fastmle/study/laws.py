@@ -1,5 +1,6 @@
 """A scalar truth as weighted points, so that an expectation under it is a weighted sample's mean."""
 
+import functools
 import math
 from collections.abc import Callable
 
@@ -26,6 +27,7 @@ class Law:
 
     def __init__(self, given: Distribution | Frozen | float) -> None:
         self._quantile: Callable[[np.ndarray], np.ndarray] | None = None
+        self._cdf: Callable[[np.ndarray], np.ndarray] = self._bisect
         if isinstance(given, float):
             self.x, self.weights = np.array([given]), np.ones(1)
             self.ends = given, given
@@ -37,6 +39,7 @@ class Law:
                 )
             else:
                 self._quantile = lambda u: np.where(u < 0.5, law.ppf(u), law.isf(1 - u))
+                self._cdf = law.cdf
         else:
             model = given.family.model
             if not isinstance(model, ScalarModel):
@@ -45,19 +48,27 @@ class Law:
             if model.declaration.support.discrete:
                 self.x, self.weights = mass_function(given.logpdf, *given.sampler.law[[LAW_LOW, LAW_HIGH]])
             else:
-                self._quantile = lambda u: model.quantiles(given.point, u)
+                # Not `given.sampler`, which would keep a table for every cell of a grid.
+                self._quantile = functools.partial(model.quantiles, next(model.samplers(given.point[None])))
+                if model.declaration.survival is not None:
+                    self._cdf = lambda x: -np.expm1(model.log_survival(x, given.point))
         if self._quantile is not None:
             self.x, self.weights = self._quantile(_LEVELS), _WEIGHTS
 
     def cdf(self, x: np.ndarray, strict: bool = False) -> np.ndarray:
         if self._quantile is None:
             return np.append(0, np.cumsum(self.weights))[np.searchsorted(self.x, x, "left" if strict else "right")]
+        inside = self._cdf(np.clip(x, self.x[0], self.x[-1]))
+        return np.where(x < self.x[0], 0, np.where(x >= self.x[-1], 1, np.clip(inside, _EDGE, 1 - _EDGE)))
+
+    def _bisect(self, x: np.ndarray) -> np.ndarray:
+        assert self._quantile is not None
         low, high = np.full(x.shape, _EDGE), np.full(x.shape, 1 - _EDGE)
         for _ in range(50):
             middle = (low + high) / 2
             below = self._quantile(middle) <= x
             low, high = np.where(below, middle, low), np.where(below, high, middle)
-        return np.where(x < self.x[0], 0, np.where(x >= self.x[-1], 1, low))
+        return low
 
     @property
     def corners(self) -> np.ndarray:

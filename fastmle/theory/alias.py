@@ -1,8 +1,4 @@
-"""Walker alias tables for sampling a law on the integers, built from its log mass function alone.
-
-The masses and their sums stay in NumPy. A law such as binomial(4, 0.5) fills columns exactly, so their last bits
-decide its table, and with it the counts that a seed gives.
-"""
+"""Walker alias tables for sampling a law on the integers, built from its log mass function alone."""
 
 import itertools
 from collections.abc import Callable
@@ -11,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from fastmle.codegen import native
+from fastmle.codegen.evaluate import PIECE
 from fastmle.kernels import table_layout as words
 from fastmle.theory.mass import MASS_TOLERANCE, LogDensity, check_mass, evaluate, gaps_beside_peaks, without_poles
 
@@ -23,9 +20,10 @@ _TAIL = 5e-17  # the mass left out at each end
 _FIRST_BLOCK = 256
 # Lengths of the blocks tried first, and the mass in their last 16 values that shows the law to have ended. What a
 # short block leaves out must be too little to change even the rounding of the total.
-_ENDS = {64: 1e-24, _FIRST_BLOCK: 1e-18}
+_ENDS = {64: 1e-24, _FIRST_BLOCK: 1e-18, 1024: 1e-20, 4096: 1e-20}
 _LARGEST = 2.0**53  # beyond this, floats skip integers
 _PROBES = np.unique(np.floor(np.geomspace(1, _LARGEST, 1200))) - 1  # 3% apart
+_NOISE = 2**12  # units in the last place, to which probabilities are rounded
 _CUTS = np.arange(1, 64) / 64
 
 
@@ -46,7 +44,7 @@ def alias_table(log_pmf: LogDensity, low: float, high: float, head: np.ndarray |
 def ordinary_tables(
     log_pmfs: Callable[[np.ndarray, np.ndarray], np.ndarray], low: np.ndarray, high: np.ndarray
 ) -> tuple[dict[int, Table], dict[int, np.ndarray]]:
-    """By index: what `alias_table` gives for each law that needs no search or refusal, and the others' heads.
+    """By index: the table of each law that needs no search or refusal, and the others' heads.
 
     `log_pmfs` takes the indices of some laws, and a row of values for each or one for all.
     """
@@ -57,8 +55,10 @@ def ordinary_tables(
             if not laws.size:
                 return tables, {}
             lengths = np.minimum(sizes[laws], block).astype(np.intp)
-            logs = log_pmfs(laws, np.arange(width := lengths.max()) + column(low[laws]))
-            masses, totals = np.exp(without_poles(logs), out=np.empty((len(laws), width))), np.empty(len(laws))
+            masses, totals = np.empty((len(laws), width := lengths.max())), np.empty(len(laws))
+            for at in range(0, len(laws), step := 2 * PIECE // width):
+                some = laws[at : at + step]
+                masses[at : at + step] = np.exp(without_poles(log_pmfs(some, np.arange(width) + column(low[some]))))
             for length in set(lengths.tolist()):
                 alike = lengths == length
                 masses[alike, length:], totals[alike] = 0, masses[alike, :length].sum(axis=1)
@@ -103,6 +103,8 @@ def mass_function(
 
 def _build(probabilities: np.ndarray, starts: np.ndarray, lengths: np.ndarray) -> list[np.ndarray]:
     """The entries for a stretch of each row."""
+    # A law such as binomial(4, 0.5) fills columns exactly. Its draws must not hang on a processor's last bit of exp.
+    probabilities = ((probabilities.view(np.int64) + _NOISE // 2) & -_NOISE).view(float)
     bits = np.maximum(np.frexp(lengths - 1)[1], 1).astype(np.int64)
     bounds = np.append(0, (1 << bits).cumsum())
     entries, weights = np.empty(bounds[-1], np.uint64), np.empty(1 << bits.max(), np.int64)

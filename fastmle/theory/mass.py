@@ -5,12 +5,12 @@ from collections.abc import Callable
 import numpy as np
 
 from fastmle.codegen import native
+from fastmle.codegen.evaluate import PIECE
 from fastmle.kernels.table_layout import PEAK_COUNT, PEAK_LOGS, PEAK_PLACES, PEAK_SAMPLES, PEAK_WORDS
 
 LogDensity = Callable[[np.ndarray], np.ndarray]
 
 MASS_TOLERANCE = 1e-6
-_PIECE = 8192  # points evaluated at once, so that a long formula's intermediate arrays stay in the cache
 PEAKS = native.builtin("panels.peaks")
 
 
@@ -33,8 +33,8 @@ def without_poles(logs: np.ndarray) -> np.ndarray:
 
 def evaluate(log_density: LogDensity, points: np.ndarray) -> np.ndarray:
     logs = np.empty(points.shape)
-    for at in range(0, len(points), _PIECE):
-        logs[at : at + _PIECE] = log_density(points[at : at + _PIECE])
+    for at in range(0, len(points), PIECE):
+        logs[at : at + PIECE] = log_density(points[at : at + PIECE])
     return without_poles(logs)
 
 

@@ -11,8 +11,7 @@ import numpy as np
 from fastmle.kernels.jit import Block, Number, Pointer, inline, kernel
 from fastmle.kernels.lanes import fold_sum, vector
 from fastmle.kernels.layout import LANES
-from fastmle.kernels.memory import as_floats, number, offset, read, width
-from fastmle.models.gaussian_kernels import as_numbers
+from fastmle.kernels.memory import as_floats, as_numbers, number, offset, read, width
 from fastmle.models.regression.format import COLUMNS, KIND, RANDOM, RESPONSE, SCRATCH_PLANES, STRIP, TILE, UNITS
 
 Triple = tuple[Number, Number, Number]
