@@ -26,6 +26,7 @@ from fastmle.kernels.restriction import (
 _FITS, _PATIENT_FITS = 120, 24
 _EDGE = 700.0  # the furthest that an estimate on an edge lies from ordinary values, on the link scale
 _FAR_LINKED, _FAR_SCALES = 45.0, 1e15  # an interval still open this far out is unbounded
+_BLURRED = 20.0  # and so is one that is open this far out on a link scale, where rounding makes the fits fail
 
 
 @kernel
@@ -127,5 +128,6 @@ def march(b: Block, request: int) -> None:
     # The statistic may jump across the cut-off, or the last fits fail, with the limit already pinned down.
     result = where((result != result) & (outer - inner < 1e-3 * first_scale), inner, result)
     result = where(result != result, nearest, result)
+    result = where((result != result) & (outer == INF) & ~from_edge & (inner > _BLURRED) & linked, INF, result)
     limit = where(result == 0.0, estimate, convert(b, target, origin + sign * result, False))
     b.limit[0] = where(result == INF, INF, limit)
