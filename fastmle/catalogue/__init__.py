@@ -65,10 +65,8 @@ def as_family(given: Any) -> Family:
         return given
     if not isinstance(given, str):
         raise TypeError(f"expected a family, such as fm.gamma, or its name, not {given!r}")
-    if given.strip().lower() in _TAKE_ARGUMENTS:
-        raise ValueError(
-            f"{given} needs its arguments, so it has no name; call it in Python, as fm.{given.strip().lower()}(...)"
-        )
-    if (name := given.strip().lower()) not in SCALAR:
-        raise ValueError(f"unknown family {given!r}; {suggestion(given, SCALAR)}")
-    return SCALAR[name]
+    if (name := given.strip().lower()) in SCALAR:
+        return SCALAR[name]
+    if name in _TAKE_ARGUMENTS:
+        raise ValueError(f"{given} needs its arguments, so it has no name; call it in Python, as fm.{name}(...)")
+    raise ValueError(f"unknown family {given!r}; {suggestion(given, SCALAR)}")

@@ -31,6 +31,7 @@ _IMPORT = re.compile(r"^from (fastmle[\w.]*) import (\w*)", re.MULTILINE)
 _DEFINITION = re.compile(r"^(define .*) \{$", re.MULTILINE)
 # Numba's calling convention: places for a result and an exception, then the block and the argument.
 _SIGNATURE = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64)
+_UNUSED, _first_byte = ctypes.create_string_buffer(16), ctypes.c_char.from_buffer
 _lock = threading.Lock()
 if sys.platform != "win32":
     # A child forked while another thread compiles would inherit the lock held, and LLVM half changed.
@@ -75,17 +76,17 @@ def address(kernel: Kernel, split: bool) -> int:
 
 
 @functools.cache
-def entry(kernel: Kernel, split: bool) -> Callable[[Any, int], Any]:
+def entry(kernel: Kernel, split: bool) -> Callable[[int, int], Any]:
     """The kernel as a function of a block's address and an argument. It runs without the GIL."""
-    unused = ctypes.create_string_buffer(16)
-    return functools.partial(_SIGNATURE(address(kernel, split)), unused, unused)
+    return functools.partial(_SIGNATURE(address(kernel, split)), *[ctypes.addressof(_UNUSED)] * 2)
 
 
 def address_of(array: np.ndarray) -> int:
     """Through the buffer where it can be, which takes a third of the time."""
-    if array.flags.writeable and array.size and array.flags.c_contiguous:
-        return ctypes.addressof(ctypes.c_char.from_buffer(array))  # type: ignore[arg-type]
-    return array.ctypes.data
+    try:
+        return ctypes.addressof(_first_byte(array))  # type: ignore[arg-type]
+    except (TypeError, ValueError):  # read-only, strided or empty
+        return array.ctypes.data
 
 
 def optimised_module(kernel: Kernel, split: bool, symbol: str) -> llvm.ModuleRef:

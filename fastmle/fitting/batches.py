@@ -65,7 +65,10 @@ def run(
         workspace.run(size, out, first)
         program.release(workspace)
 
-    in_chunks(task, count, 1 if count == 1 else _size(plan, source.n), workers)
+    if count == 1:
+        task(0, 1)
+    else:
+        in_chunks(task, count, _size(plan, source.n), workers)
     return out[:, :count]
 
 

@@ -44,6 +44,7 @@ class Fit:
     ) -> None:
         self.plan, self.source, self.columns, self.shape, self._workers = plan, source, columns, shape, workers
         self.family = plan.family
+        self._arrays: dict[int, dict[str, Any]] = {}
 
     def _shaped(self, values: np.ndarray) -> Any:
         """From replicates on the first axis."""
@@ -51,16 +52,18 @@ class Fit:
 
     def _by_name(self, first: int) -> dict[str, Any]:
         family = self.family
-        rows = self.columns[first : first + 2 * len(family.elements) : 2]
         if not self.shape and family.all_scalar:
-            return dict(zip(family.parameters, rows[:, 0].tolist(), strict=True))
-        return family.by_name(rows.T.reshape(*self.shape, len(rows)).copy())
+            return {name: self.columns.item(first + 2 * at) for at, name in enumerate(family.parameters)}
+        if first not in self._arrays:
+            rows = self.columns[first : first + 2 * len(family.elements) : 2]
+            self._arrays[first] = family.by_name(rows.T.reshape(*self.shape, len(rows)).copy())
+        return self._arrays[first]
 
-    @functools.cached_property
+    @property
     def estimate(self) -> dict[str, Any]:
         return self._by_name(TARGET_COLUMN)
 
-    @functools.cached_property
+    @property
     def se(self) -> dict[str, Any]:
         return self._by_name(TARGET_COLUMN + 1)
 

@@ -9,9 +9,10 @@ import math
 from fastmle.kernels.jit import Block, Mask, Number, inline, kernel
 from fastmle.kernels.lanes import any_lane, fabs, floor, maximum, minimum, sqrt, where
 from fastmle.kernels.layout import MASS_MOMENT, NODES, SCORE_MOMENTS, WITNESS_MOMENT
-from fastmle.kernels.linalg import fill
+from fastmle.kernels.linalg import factorise, fill, invert
 from fastmle.kernels.maths import INF, NAN, exp
 from fastmle.kernels.memory import call, number
+from fastmle.kernels.newton import is_free
 from fastmle.kernels.pipeline import put
 
 _HALF = NODES // 2
@@ -158,8 +159,15 @@ def information(b: Block, lenient: int) -> None:
 
 @kernel
 def report_moments(b: Block, _: int) -> None:
-    _integrate_at_theta(b, 0)
-    for j in range(b.k):
+    """The slopes, one observation's inverse information, and the third moments."""
+    k, b.total[0] = b.k, 1.0
+    information(b, 0)
+    for j in range(k):
         put(b, j, b.unit[j])
-    for at in range(b.moment_count):
-        put(b, b.k + at, b.expectations[at])
+        b.free[j] = 1.0 if is_free(b, j) else 0.0
+    definite = factorise(b, b.fisher, number(b, 0.0))
+    invert(b, b.covariance)
+    for at in range(k * k):
+        put(b, k + at, where(definite, b.covariance[at], NAN))
+    for at in range(2 * k * k * k):
+        put(b, k + k * k + at, b.expectations[b.moment_count - 2 * k * k * k + at])

@@ -40,8 +40,7 @@ def require_expansions(family: Family, censored: bool = False) -> None:
 def expansion_terms(
     family: Family, targets: Sequence[Target], points: np.ndarray
 ) -> tuple[expansions.Moments, probes.Local]:
-    slopes, information, skew, mixed = probes.third_moments(family, points)
-    moments = expansions.Moments(delta.inverse(information, probes.regular(family)), skew, mixed)
+    slopes, moments = probes.third_moments(family, points)
     return moments, probes.targets_at(family, targets, points, slopes, second=True)
 
 

@@ -23,7 +23,8 @@ MAX_RESAMPLES = 10**6
 _MOST_MISSING = 0.1
 _BATCH_BYTES = 2**20  # of laws and tables
 _RUN, _PERCENTILES = builtin("pipeline.run"), builtin("resample.percentiles")
-_SOLVER = plans.Solver(tolerance=plans.STUDY_TOLERANCE)
+# The last step leaves an estimate within about 1e-8 of a standard error. Only the unused se would need more passes.
+_SOLVER = plans.Solver(tolerance=1e-8)
 
 
 @dataclass(frozen=True)

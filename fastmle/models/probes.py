@@ -13,13 +13,14 @@ from fastmle.codegen.differentiate import derivatives, local_slope
 from fastmle.codegen.evaluate import Evaluator
 from fastmle.codegen.graph import ONE, symbol
 from fastmle.codegen.native import builtin
-from fastmle.kernels.layout import SCORE_MOMENTS, Trait
+from fastmle.kernels.layout import Trait
 from fastmle.models.domains import Domain
 from fastmle.models.family import Family
 from fastmle.models.model import Variant
 from fastmle.models.sources import Kind, Samples
 from fastmle.models.targets import Target, target_fields
 from fastmle.models.workspace import Program, padded
+from fastmle.theory.expansions import Moments
 
 _LOAD = builtin("transfer.load_points")
 
@@ -98,24 +99,15 @@ def regular(family: Family) -> np.ndarray:
 
 @functools.lru_cache(64)
 def _moment_program(family: Family) -> Program:
-    fields = family.model.moments()
-    stages = [_LOAD, builtin("quadrature.report_moments")]
-    return Program(family, Variant(), stages, len(family.fixed_point) + fields["moment_count"], fields)
+    k, stages = len(family.fixed_point), [_LOAD, builtin("quadrature.report_moments")]
+    return Program(family, Variant(), stages, k + k**2 + 2 * k**3, family.model.moments())
 
 
-def third_moments(family: Family, points: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """The slopes, and E[s_i s_j], E[s_i s_j s_m] and E[s_i h_jm] for one observation's score s and Hessian h."""
+def third_moments(family: Family, points: np.ndarray) -> tuple[np.ndarray, Moments]:
+    """The slopes, and the moments of one observation's score and Hessian."""
     k = points.shape[1]
-    out = _run(_moment_program(family), 1, points)
-    i, j = np.indices((k, k)).reshape(2, -1)
-    triangle = np.maximum(i, j) * (np.maximum(i, j) + 1) // 2 + np.minimum(i, j)
-    second = _free_block(family, out[:, 2 * k + SCORE_MOMENTS + triangle], 2)
-    return (
-        out[:, :k],
-        second,
-        _free_block(family, out[:, -2 * k**3 : -(k**3)], 3),
-        _free_block(family, out[:, -(k**3) :], 3),
-    )
+    slopes, *arrays = np.split(_run(_moment_program(family), 1, points), np.cumsum([k, k**2, k**3]), axis=1)
+    return slopes, Moments(*(_free_block(family, each, rank) for each, rank in zip(arrays, (2, 3, 3), strict=True)))
 
 
 @functools.lru_cache(64)

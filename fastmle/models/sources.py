@@ -1,6 +1,7 @@
 """Where a job's data come from: arrays, a sampler, or a user's generator. Each can give any range of replicates."""
 
 import abc
+import functools
 import pickle
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -39,6 +40,9 @@ class Kind(NamedTuple):
         return [builtin(f"transfer.{name}") for name in names]
 
 
+_kind = functools.cache(Kind)  # a lookup costs a third as much as a new one
+
+
 class Source(abc.ABC):
     n: int
     kind: Kind
@@ -65,7 +69,7 @@ class Samples(Source):
         censored: np.ndarray | None = None,
     ) -> None:
         self.model, self.n, self.values, self.weights, self.censored = model, n, values, weights, censored
-        self.kind = Kind(model.split(n), False, weights is not None, censored is not None)
+        self.kind = _kind(model.split(n), False, weights is not None, censored is not None)
 
     def feed(self, workspace: Workspace, first: int, count: int) -> None:
         skip = first * self.values.strides[0]
@@ -94,7 +98,7 @@ class Draws(Source):
         self.family, self.n, self.key, self.offset = family, n, key, offset
         self.sampler, self.censoring = sampler, censoring
         self.table_bytes = 0 if sampler.table is None else sampler.table.nbytes
-        self.kind = Kind(family.model.split(n), True, False, censoring is not None)
+        self.kind = _kind(family.model.split(n), True, False, censoring is not None)
 
     def feed(self, workspace: Workspace, first: int, count: int) -> None:
         workspace.words[_KEY : _KEY + 4] = memoryview(self.key).cast(workspace.words.format)  # type: ignore[call-overload]

@@ -3,6 +3,8 @@
 import ctypes
 import functools
 import math
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +15,7 @@ from fastmle.models.declaration import Declaration
 from fastmle.models.roles import Roles
 
 MAX_COUNT = 1e10
-_SCREEN, _Request = builtin("screen.screen"), ctypes.c_double * 4
+_Request = ctypes.c_double * 4
 
 
 class Support:
@@ -41,8 +43,11 @@ class Support:
         return ends[0], ends[1]
 
     @functools.lru_cache(64)  # noqa: B019
-    def _cached_range(self, fixed: bytes) -> tuple[float, float]:
-        return self.data_range(np.frombuffer(fixed))
+    def _screening(self, fixed: bytes) -> tuple[Callable[[int, int], Any], bytes]:
+        """The kernel, and its request but for the count."""
+        low, high = self.data_range(np.frombuffer(fixed))
+        request = _Request(0, low, min(high, self._largest_count), self._declaration.support.discrete)
+        return native.entry(builtin("screen.screen"), False), bytes(request)
 
     @functools.cached_property
     def _largest_count(self) -> float:
@@ -51,13 +56,13 @@ class Support:
         return MAX_COUNT if cancels and self._declaration.support.discrete else math.inf
 
     def find_outside(self, samples: np.ndarray, fixed: np.ndarray) -> tuple[int, str] | None:
-        low, high = self._cached_range(fixed.tobytes())
-        support = self._declaration.support
-        high = min(high, self._largest_count)
-        samples, request = np.ascontiguousarray(samples, float), _Request(samples.size, low, high, support.discrete)
-        native.entry(_SCREEN, False)(request, native.address_of(samples))
+        (screen, blank), samples = self._screening(fixed.tobytes()), np.ascontiguousarray(samples, float)
+        request = _Request.from_buffer_copy(blank)
+        request[0] = samples.size
+        screen(ctypes.addressof(request), native.address_of(samples))
         if request[0] >= 0:
             return None
+        support, (low, high) = self._declaration.support, request[1:3]
         known = [
             f" with {name} = {value:g}"
             for name, value in zip(self._declaration.domains, fixed, strict=True)
