@@ -6,7 +6,7 @@ It diagnoses nothing. A lane that it does not settle goes to `estimate.solve`, w
 from fastmle.kernels.jit import Block, Mask, Number, inline, kernel
 from fastmle.kernels.lanes import any_lane, fabs, maximum, minimum, where
 from fastmle.kernels.linalg import copy, copy_where
-from fastmle.kernels.links import NEAREST, move
+from fastmle.kernels.links import NEAREST, inside, move
 from fastmle.kernels.maths import EPSILON, INF
 from fastmle.kernels.maximise import move_inside
 from fastmle.kernels.memory import call, number
@@ -112,12 +112,18 @@ def _settle(b: Block, wanted: Mask) -> Mask:
 @kernel
 def solve(b: Block, _: int) -> None:
     """Leaves what `estimate.solve` does."""
+    i, j = b.first_free, b.last_free
     call(b.start, b, 0)
-    if b.first_free == b.last_free or b.k > 2:
+    if i == j or b.k > 2:
         move_inside(b)
+    if b.closed_form:
+        # The log-likelihood's own logarithms would be the slowest part of a small sample's fit.
+        b.loglik[0] = 0.0
+        call(b.evaluate, b, not b.height_wanted)
+        allowed = inside(b.theta[i], b.low[i], b.high[i]) & inside(b.theta[j], b.low[j], b.high[j])
+        if not any_lane(~_settle(b, allowed)):
+            return
     call(b.evaluate, b, 0)
-    if b.closed_form and not any_lane(~_settle(b, b.active[0] > 0.0)):
-        return
     found = _settle(b, _iterate(b))
     if any_lane(~found):
         copy(b.theta, b.settled, b.k)

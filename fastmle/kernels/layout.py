@@ -43,6 +43,7 @@ INTEGERS = (
     "first_free",  # for `direct.solve`: the one or two parameters to estimate
     "last_free",
     "closed_form",  # the first start is likely to be the estimate
+    "height_wanted",  # a later stage reads the highest log-likelihood
     "scanned",  # 1 + the location parameter whose likelihood may have a root near any observation, or 0
     "scan_start",  # the start whose other parameters go with each observation
     "unbounded",  # the likelihood has poles, so the highest interior maximum is wanted
@@ -78,7 +79,7 @@ FUNCTIONS = (
     "prepare",  # summarise the data; set total and events; optionally floor and ceiling
     "pack",  # (bits of Packing): called by `prepare`, if `evaluate` reads the packed planes
     "start",  # (index): set theta
-    "evaluate",  # at theta: loglik, and in local coordinates gradient and hessian (lower triangle); unit
+    "evaluate",  # (may skip loglik): at theta, loglik, unit, and the local gradient and hessian (lower triangle)
     "constant",  # add the terms that `evaluate` leaves out to loglik
     "information",  # at theta: the sample's expected information into fisher (lower triangle)
     "outer_product",  # at theta: the sum of the scores' outer products into fisher

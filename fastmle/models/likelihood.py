@@ -109,6 +109,15 @@ class Likelihood:
             bounds.append((f"b.floor[{names.index(support.high)}]", apply("max", X, value=ALL)))
         return bounds
 
+    def _evaluate_lines(self) -> list[str]:
+        writer = (
+            Writer(self._names | {X: code("b.planes[row]", row=True)}, packed=True) if self._packed else self._writer()
+        )
+        if self.passes_over_data or not self._declaration.has_mle:
+            return writer.lines(self._outputs)
+        loglik, *derivatives = self._outputs
+        return [*writer.lines(derivatives), "if argument:", "    return", *writer.lines([loglik])]
+
     def _start_lines(self, starts: list[Start], first: int) -> tuple[list[str], int]:
         chosen = starts[-1]
         for index in reversed(range(len(starts) - 1)):
@@ -127,12 +136,11 @@ class Likelihood:
             others, more_planes = self._start_lines(starts[1:], 1)
             planes = max(planes, more_planes)
             lines = ["if argument == 0:", *(f"    {line}" for line in [*lines, "return"]), *others]
-        packed = Writer(self._names | {X: code("b.planes[row]", row=True)}, packed=True)
         return {
             "pack": builtin("packing.pack") if self._packed else None,
             "prepare": generated(module(self._prepare)),
             "start": generated(module(lines)),
-            "evaluate": generated(module((packed if self._packed else self._writer()).lines(self._outputs))),
+            "evaluate": generated(module(self._evaluate_lines())),
             "starts": always,
             "spare_starts": len(starts) - always,
             "statistics": self._statistics,

@@ -91,6 +91,7 @@ def build(plan: Plan, spare_columns: int = 0, *more: Fields) -> Program:
     ]
     if "last_free" in likelihood and family.prior is None and plan.solver._replace(tolerance=FIT_TOLERANCE) == Solver():
         parts.append({"solve": builtin("direct.solve"), "solve_safely": builtin("estimate.solve")})
+        parts.append({"height_wanted": int(plan.detail or profiled)})
     if plan.solver.start is not None:
         parts.append({"given_start": 1, "points": np.array(plan.solver.start)})
     if family.prior == JEFFREYS:
