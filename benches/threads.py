@@ -1,5 +1,6 @@
 """Prints how throughput grows with threads, up to the cores at hand: `python -m benches.threads`."""
 
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 
 import numpy as np
@@ -10,11 +11,23 @@ from benches.timing import rate
 from fastmle.models.arguments import workers
 
 
+def _sines(threads, count):
+    """Few, long calls that hold no GIL and touch little memory."""
+
+    def work(_):
+        x = np.broadcast_to(np.linspace(0, 9, 512), (count // threads + 1, 512))
+        np.sin(x, out=np.lib.stride_tricks.as_strided(np.empty(512), x.shape, (0, 8)))
+
+    with ThreadPoolExecutor(threads) as pool:
+        list(pool.map(work, range(threads)))
+
+
 def runners(threads):
     timed, weibull = partial(study, workers=threads), fm.weibull(1.7, 2)
     design = np.random.default_rng(0).standard_normal((200, 5))
     shapes = np.linspace(1, 3, 1000)
     return {
+        "the cores' own limit: NumPy's sine, in the cache": partial(_sines, threads),
         "bernoulli, n = 10": timed(fm.bernoulli(0.4), 10),
         "normal, n = 50": timed(fm.normal(1, 2), 50),
         "weibull, n = 50": timed(weibull, 50),

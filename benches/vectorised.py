@@ -47,7 +47,7 @@ def hot_kernels():
                 yield f"{family.name} {role}", fields[role], False
     split = fm.weibull.model.likelihood(Variant(True, True), fm.weibull.fixed_point)
     yield from ((f"weibull {role}, split", split[role], True) for role in ("prepare", "evaluate"))
-    for path in ("newton.climb", "estimate.fit", "intervals.intervals", "tally.tally"):
+    for path in ("newton.climb", "direct.solve", "packing.pack", "estimate.fit", "intervals.intervals", "tally.tally"):
         yield path, native.builtin(path), False
 
 

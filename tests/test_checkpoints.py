@@ -1,6 +1,8 @@
 import contextlib
+import shutil
 import signal
 import types
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -54,6 +56,17 @@ def test_an_interrupted_study_resumes_with_its_seed_and_extends(path, keep):
         assert figures(resumed) == figures(whole)
         for cell in range(2 * keep):
             np.testing.assert_array_equal(resumed.replicates(cell).columns, whole.replicates(cell).columns)
+
+
+def test_a_stored_checkpoint_of_version_1_is_extended(path):
+    shutil.copy(Path(__file__).parent / "data" / "version1.checkpoint", path)
+    call = {"truth": [fm.exponential(2), fm.poisson(3)], "reps": 20_000, "intervals": ["wald", "lr"]}
+    call |= {"targets": ["rate", "1 / rate"], "tests": {"two": {"rate": 2}}}
+    (resumed, first), whole = resume(path, rng=None, **call), study(rng=7, **call)
+    assert first > 20_000
+    for ours, fresh in zip(*(each.records() + each.test_records() for each in (resumed, whole)), strict=True):
+        for key, value in fresh.items():
+            assert ours[key] == (value if isinstance(value, str) else pytest.approx(value, rel=1e-6, nan_ok=True))
 
 
 def test_fewer_replicates_are_right_or_refused(path):

@@ -369,3 +369,50 @@ def test_censored_pareto_and_geometric_in_closed_form():
     shape = 3 / np.log(x[1:] / 2).sum()
     assert fm.fit("pareto", x, censored=censored).estimate == pytest.approx({"shape": shape, "minimum": 2})
     assert fm.fit("geometric", x, censored=censored).estimate["p"] == pytest.approx(3 / x.sum())
+
+
+@pytest.mark.parametrize("size", [8, 60, 3000])
+def test_counts_are_packed_whatever_their_range_and_weights(size):
+    rng = np.random.default_rng(size)
+    # Narrow and wide samples share a block, and a far value of weight 0 must count for nothing.
+    x = np.array([rng.negative_binomial(0.7, 0.7 / (0.7 + mean), size) for mean in (2, 40, 5000, 3)], float)
+    weights = rng.integers(1, 4, x.shape)
+    x[:, 0], weights[:, 0], x[:, 1], x[:, 2] = 10**6, 0, 0, 30
+    fit = fm.fit(fm.negative_binomial, x, weights=weights)
+    mean, dispersion = fit.estimate["mean"][:, None], fit.estimate["size"][:, None]
+    logs = stats.nbinom.logpmf(x, dispersion, dispersion / (dispersion + mean))
+    score = special.digamma(x + dispersion) - special.digamma(dispersion) - np.log1p(mean / dispersion)
+    np.testing.assert_allclose(fit.loglik, (weights * logs).sum(axis=1), rtol=1e-10)
+    np.testing.assert_allclose(mean[:, 0], np.average(x, 1, weights), rtol=1e-12)
+    np.testing.assert_allclose(np.average(score, 1, weights), 0, atol=1e-10)
+
+
+@pytest.mark.parametrize("size", [12, 3000])
+def test_censored_values_are_packed_whether_tied_scattered_or_absent(size):
+    rng = np.random.default_rng(size)
+    lifetimes = rng.normal(size=(3, size))
+    times = np.array([np.full(size, 0.3), rng.normal(0.5, 1, size), np.full(size, np.inf)])
+    x, censored = np.minimum(lifetimes, times), times < lifetimes
+    fit = fm.fit(fm.normal, x, censored=censored)
+    z = (x - fit.estimate["mu"][:, None]) / (sigma := fit.estimate["sigma"][:, None])
+    logs = np.where(censored, stats.norm.logsf(z), stats.norm.logpdf(z) - np.log(sigma))
+    pull = np.where(censored, stats.norm.pdf(z) / stats.norm.sf(z), z)
+    np.testing.assert_allclose(fit.loglik, logs.sum(axis=1), rtol=1e-12)
+    np.testing.assert_allclose([pull.mean(axis=1), (pull * z - ~censored).mean(axis=1)], 0, atol=1e-12)
+    for row in range(3):
+        assert fm.fit(fm.normal, x[row], censored=censored[row]).loglik == pytest.approx(fit.loglik[row], rel=1e-13)
+
+
+@pytest.mark.filterwarnings("ignore::fastmle.FitWarning")
+@pytest.mark.parametrize(
+    "truth", [fm.weibull(0.7, 2), fm.cauchy(1, 2), fm.negative_binomial(2, 3), fm.bernoulli(0.1)], ids=str
+)
+def test_the_short_way_and_the_safeguarded_solver_agree(truth):
+    x = truth.sample((3000, 7), rng=1)
+    # A given start goes straight to the safeguarded solver.
+    short, safe = fm.fit(truth.family, x), fm.fit(truth.family, x, start=truth)
+    np.testing.assert_array_equal(short.status, safe.status)
+    np.testing.assert_allclose(short.loglik, safe.loglik, atol=1e-9)
+    for name in truth.family.parameters:
+        np.testing.assert_allclose(short.estimate[name], safe.estimate[name], rtol=1e-7, atol=1e-9)
+        np.testing.assert_allclose(short.se[name], safe.se[name], rtol=1e-4)
