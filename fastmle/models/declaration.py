@@ -1,5 +1,6 @@
 """A scalar family's declaration, traced into graphs."""
 
+import functools
 import inspect
 import math
 from collections.abc import Callable, Mapping
@@ -8,9 +9,10 @@ from typing import Any
 
 import numpy as np
 
+from fastmle.codegen.evaluate import Evaluator
 from fastmle.codegen.formula import suggestion
 from fastmle.codegen.graph import Node, const, row_symbol, walk
-from fastmle.codegen.separate import X
+from fastmle.codegen.separate import X, split_logs
 from fastmle.codegen.trace import Traced, TraceError, call_by_name, to_number
 from fastmle.models.arguments import count
 from fastmle.models.domains import Domain, real
@@ -64,6 +66,14 @@ class Declaration:
         low = self.support.low
         low = self.domains[low].low if isinstance(low, str) else low
         return bool(low > 0 or (low == 0 and not self.support.discrete))
+
+    @functools.cached_property
+    def _density_evaluator(self) -> Evaluator:
+        return Evaluator(*split_logs([self.density], positive=False))
+
+    def log_density(self, x: Any, point: Any) -> np.ndarray:
+        """By NumPy, for x in the support. The point's entries may be arrays."""
+        return self._density_evaluator({**self.values(point), X.value: x})[0]
 
     def values(self, point: Any) -> dict[str, Any]:
         return {node.value: value for node, value in zip(self.symbols, point, strict=True)}

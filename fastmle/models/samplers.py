@@ -6,19 +6,18 @@ import itertools
 import math
 import statistics
 import sys
-from collections.abc import Iterable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
 import numpy as np
 
 from fastmle.codegen import native
-from fastmle.codegen.differentiate import derivatives
 from fastmle.codegen.emit import Writer, code, module
 from fastmle.codegen.evaluate import Evaluator
-from fastmle.codegen.graph import ONE, Node, apply, substitute, walk
+from fastmle.codegen.graph import Node, apply, substitute, walk
 from fastmle.codegen.native import Kernel, builtin, generated
 from fastmle.codegen.separate import X, split_logs
 from fastmle.kernels.layout import LAW_BITS, LAW_FIRST, LAW_HIGH, LAW_LOW, LAW_PARAMETERS
+from fastmle.models.consistency import QuantileCheck
 from fastmle.models.declaration import Declaration, U
 from fastmle.models.model import Sampler
 from fastmle.models.roles import Roles
@@ -72,8 +71,11 @@ class ScalarSamplers:
             size = _ALIAS_BATCH if self._discrete else _BATCH
             build = self._by_alias if self._discrete else functools.partial(self._by_inversion, draws=draws)
             return itertools.chain.from_iterable(build(laws[at : at + size]) for at in range(0, len(laws), size))
-        if not self._declaration.built_in:
-            self._verify(points)
+        if not self._declaration.built_in and (wrong := self._check.mismatches(points)).any():
+            raise ValueError(
+                f"cannot sample {self._describe(points[wrong.argmax()])}: its quantile function does not match its "
+                "density, or the density does not integrate to 1. Check both, or leave `quantile` out"
+            )
         return self._shaped(laws, None)
 
     def quantiles(self, sampler: Sampler, levels: np.ndarray) -> np.ndarray:
@@ -106,12 +108,12 @@ class ScalarSamplers:
 
     def _by_alias(self, laws: np.ndarray) -> Iterator[Sampler]:
         def log_masses(which: np.ndarray, x: np.ndarray) -> np.ndarray:
-            return self._log_masses(map(alias.column, laws[which, LAW_PARAMETERS:].T), x)
+            return self._declaration.log_density(x, map(alias.column, laws[which, LAW_PARAMETERS:].T))
 
         tables, heads = alias.ordinary_tables(log_masses, laws[:, LAW_LOW], laws[:, LAW_HIGH])
         for at, law in enumerate(laws):
             if (found := tables.get(at)) is None:
-                log_pmf = functools.partial(self._log_masses, law[LAW_PARAMETERS:])
+                log_pmf = functools.partial(self._declaration.log_density, point=law[LAW_PARAMETERS:])
                 with self._refusing(law), contextlib.suppress(alias.TooWide):
                     found = alias.alias_table(log_pmf, law[LAW_LOW], law[LAW_HIGH], heads.get(at))
             if found is None:
@@ -119,9 +121,6 @@ class ScalarSamplers:
             else:
                 law[LAW_FIRST], law[LAW_BITS] = found[0], len(found[1]).bit_length() - 1
                 yield Sampler(_ALIAS, None, law, found[1])
-
-    def _log_masses(self, point: Iterable[Any], x: np.ndarray) -> np.ndarray:
-        return self._density({**self._declaration.values(point), X.value: x})[0]
 
     def _by_inversion(self, laws: np.ndarray, draws: float = math.inf) -> Iterator[Sampler]:
         standard = np.empty((len(laws), laws.shape[1] - LAW_PARAMETERS))
@@ -181,8 +180,8 @@ class ScalarSamplers:
         return f"{self._declaration.name}({self._declaration.describe(point)})"
 
     @functools.cached_property
-    def _density(self) -> Evaluator:
-        return Evaluator(*split_logs([self._declaration.density], positive=False))
+    def _check(self) -> QuantileCheck:
+        return QuantileCheck(self._declaration, self._transform, self._noise is _NORMAL)
 
     @functools.cached_property
     def _draw(self) -> Evaluator:
@@ -207,35 +206,6 @@ class ScalarSamplers:
         names = {node: _law_entry(LAW_PARAMETERS + j) for j, node in enumerate(self._declaration.symbols)}
         writer = Writer({**names, Y: code("b.x[row]", row=True)})
         return generated(module(line for each in passes for line in writer.lines([("b.x[row]", each)])))
-
-    @functools.cached_property
-    def _log_mass_of_level(self) -> Evaluator:
-        """The log-density that the declared quantile and density together imply for the noise."""
-        slope = derivatives([self._transform], {Y: ONE})[0]
-        density = substitute([self._declaration.density], {X: self._transform})[0]
-        reference = -0.5 * Y * Y - math.log(2 * math.pi) / 2 if self._noise is _NORMAL else 0
-        return Evaluator(density + apply("log", slope) - reference)
-
-    def _has_mass_beyond_its_draws(self, points: np.ndarray) -> np.ndarray:
-        values, levels = self._declaration.values(points.T[..., None]), np.array([1e-12, 1 - 1e-12, 0.25, 0.75])
-        x = self._draw({**values, Y.value: self._variates(levels, None)})[0] + np.zeros((len(points), 1))
-        low, high = self._bounds(values)
-        with np.errstate(all="ignore"):
-            step = 1e-3 * (x[:, 3:] - x[:, 2:3]) + 4 * np.spacing(abs(x[:, :2]))
-            beyond = x[:, :2] + step * [-1, 1]
-            mass = step * np.exp(self._density({**values, X.value: beyond})[0])
-            return ((low < beyond) & (beyond < high) & (mass > 1e-8)).any(axis=1)
-
-    def _verify(self, points: np.ndarray) -> None:
-        levels = np.linspace(-2.5, 2.5, 24) if self._noise is _NORMAL else np.linspace(0.01, 0.99, 24)
-        excess = self._log_mass_of_level({**self._declaration.values(points.T[..., None]), Y.value: levels})[0]
-        wrong = ~(np.abs(excess) + np.zeros((len(points), 1)) < 1e-4).all(axis=1)
-        wrong |= self._has_mass_beyond_its_draws(points)
-        if wrong.any():
-            raise ValueError(
-                f"cannot sample {self._describe(points[wrong.argmax()])}: its quantile function does not match its "
-                "density, or the density does not integrate to 1. Check both, or leave `quantile` out"
-            )
 
 
 def _laws(points: np.ndarray) -> np.ndarray:

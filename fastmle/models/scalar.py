@@ -11,7 +11,7 @@ from fastmle.codegen.differentiate import local_slope
 from fastmle.codegen.evaluate import PIECE, Evaluator
 from fastmle.codegen.graph import Node, const, substitute
 from fastmle.codegen.native import builtin
-from fastmle.codegen.separate import X, split_logs
+from fastmle.codegen.separate import X
 from fastmle.kernels.layout import Trait
 from fastmle.models import expectations
 from fastmle.models.declaration import Declaration, U
@@ -158,16 +158,12 @@ class ScalarModel(Model):
     def brief_samplers(self, points: np.ndarray, draws: int) -> Iterator[Sampler]:
         return self._samplers(points, draws)
 
-    @functools.cached_property
-    def _density(self) -> Evaluator:
-        return Evaluator(*split_logs([self.declaration.density], positive=False))
-
     def log_density(self, x: np.ndarray, point: np.ndarray) -> np.ndarray:
-        ends, values, flat = self.support.data_range(point), self.declaration.values(point), x.ravel()
+        ends, flat = self.support.data_range(point), x.ravel()
         found = np.empty(x.size)
         for at in range(0, x.size, PIECE):
             piece = flat[at : at + PIECE]
-            found[at : at + PIECE] = self._density({**values, X.value: piece})[0]
+            found[at : at + PIECE] = self.declaration.log_density(piece, point)
             if (outside := ~self.support.allows(piece, *ends)).any():
                 found[at : at + PIECE][outside] = np.where(np.isnan(piece[outside]), np.nan, -np.inf)
         return found.reshape(x.shape)

@@ -103,9 +103,9 @@ class Draws(Source):
     def feed(self, workspace: Workspace, first: int, count: int) -> None:
         workspace.words[_KEY : _KEY + 4] = memoryview(self.key).cast(workspace.words.format)  # type: ignore[call-overload]
         workspace.words[_FIRST] = self.offset + first
-        _set_sampler(workspace, self.sampler, "noise", "law")
+        _set_sampler(workspace, self.sampler, "noise", "shape_noise", "law")
         if self.censoring is not None:
-            _set_sampler(workspace, self.censoring, "censoring_noise", "censoring_law")
+            _set_sampler(workspace, self.censoring, "censoring_noise", "shape_censoring_noise", "censoring_law")
 
     def take(self, first: int, count: int) -> Samples:
         model, censored = self.family.model, self.kind.censored
@@ -118,12 +118,12 @@ class Draws(Source):
         return Samples(model, self.n, values, None, flags)
 
 
-def _set_sampler(workspace: Workspace, sampler: Sampler, noise: str, law_field: str) -> None:
+def _set_sampler(workspace: Workspace, sampler: Sampler, noise: str, shape: str, law_field: str) -> None:
     law = sampler.law
     if sampler.table is not None:
         law = law.copy()
         law[LAW_TABLE] = address_of(sampler.table)
-    workspace[noise], workspace[f"shape_{noise}"], workspace[law_field] = sampler.noise, sampler.shape_noise, law
+    workspace[noise], workspace[shape], workspace[law_field] = sampler.noise, sampler.shape_noise, law
 
 
 def generated_batch(model: Model, n: int) -> int:

@@ -16,6 +16,7 @@ from fastmle.models.model import Fields, Variant
 SLOTS = {name: slot for slot, name in enumerate(layout.FIELDS)}
 _FLOATS, _RUN = frozenset(layout.FLOATS), builtin("pipeline.run")
 _LENGTHS = ("planes", *layout.SIZED_NUMBERS)
+_SPAN_WIDTH = len(layout.SPAN_FIELDS)
 _KEPT_BYTES = 2**25  # a larger workspace is freed after use, unless its program is marked as busy
 
 
@@ -77,6 +78,7 @@ class Program:
 class Workspace:
     def __init__(self, program: Program) -> None:
         self._model, self._variant, self._columns = program.model, program.variant, program.columns
+        self._split = program.variant.split
         self._block = np.zeros(len(layout.FIELDS), np.int64)
         self.words, self._address = self._block.data, address_of(self._block)
         self._held: dict[str, Any] = {}
@@ -88,23 +90,23 @@ class Workspace:
         for name, value in program.fields.items():
             if name not in _LENGTHS:
                 self[name] = value
-        self["stages"] = np.array([native.address(each, self._variant.split) for each in program.stages], np.int64)
+        self["stages"] = np.array([native.address(each, self._split) for each in program.stages], np.int64)
         self["restricted_targets"] = np.zeros(program.fields["k"], np.int64)
         self["stage_count"] = len(program.stages)
         self._run = self.entry(_RUN)
 
     def __setitem__(self, name: str, value: Any) -> None:
-        if isinstance(value, np.ndarray):
-            self._held[name], value = value, address_of(value)
-        elif isinstance(value, Kernel):
-            value = native.address(value, self._variant.split)
-        if name in _FLOATS:
+        if type(value) is Kernel:
+            self.words[SLOTS[name]] = native.address(value, self._split)
+        elif isinstance(value, np.ndarray):
+            self._held[name], self.words[SLOTS[name]] = value, address_of(value)
+        elif name in _FLOATS:
             self._block.view(float)[SLOTS[name]] = value
         else:
             self.words[SLOTS[name]] = value or 0
 
     def _allocate_numbers(self, fields: Fields) -> None:
-        k, width = fields["k"], 1 if self._variant.split else LANES
+        k, width = fields["k"], 1 if self._split else LANES
         moments = fields.get("moment_count", 0)
         lengths: dict[str, Any] = dict.fromkeys(layout.SCALAR_NUMBERS, 1) | dict.fromkeys(
             layout.VECTOR_NUMBERS + layout.CLIMB_NUMBERS, k
@@ -149,7 +151,7 @@ class Workspace:
         return self._planes.nbytes + self._numbers.nbytes + self._out.nbytes
 
     def entry(self, kernel: Kernel) -> Callable[[int, int], Any]:
-        return native.entry(kernel, self._variant.split)
+        return native.entry(kernel, self._split)
 
     def call(self, kernel: Kernel, argument: int = 0) -> None:
         self.entry(kernel)(self._address, argument)
@@ -172,8 +174,8 @@ class Workspace:
         self.words[_OUT], self.words[_STRIDE] = address_of(out) + 8 * at, out.shape[1]
 
     def span_settings(self) -> tuple[bytes, object]:
-        """The present values of `layout.SPAN_FIELDS`, and what must be kept for their addresses to stay valid."""
-        return self.words[: len(layout.SPAN_FIELDS)].tobytes(), self._held.copy()
+        """The present values of `layout.SPAN_FIELDS`, and the laws, which must live as long as they are in use."""
+        return self.words[:_SPAN_WIDTH].tobytes(), (self._held["law"], self._held.get("censoring_law"))
 
 
 _COUNT, _OUT, _STRIDE = (SLOTS[name] for name in ("count", "out", "stride"))

@@ -91,7 +91,7 @@ def _same_model(truth: Distribution, model: Family) -> bool:
 
 
 def read_truth(given: Any, name: str = "truth") -> Truth:
-    if isinstance(given, Distribution | Generator):
+    if isinstance(given, (Distribution, Generator)):
         return given
     if hasattr(given, "dist") and hasattr(given, "rvs"):
         return Frozen(given)
@@ -100,7 +100,7 @@ def read_truth(given: Any, name: str = "truth") -> Truth:
 
 
 def _flatten(given: Any) -> list[Any]:
-    return [each for part in given for each in _flatten(part)] if isinstance(given, list | tuple) else [given]
+    return [each for part in given for each in _flatten(part)] if isinstance(given, (list, tuple)) else [given]
 
 
 def read_cells(truth: Any, n: Any, model: Any) -> list[Cell]:
@@ -113,13 +113,17 @@ def read_cells(truth: Any, n: Any, model: Any) -> list[Cell]:
     given = n if several else [n]
     sizes = [None if each is None else arguments.count("n", each, most=arguments.MAX_N) for each in given]
     family, cells = None if model is None else as_family(model), []
+    last, checked = None, []
     for each in truths:
         if family is None and not isinstance(each, Distribution):
             raise ValueError(
                 f"{each!r} is not one of fastmle's distributions, so say what to fit, as in model=fm.gamma"
             )
         law, fitted = _paired(each, family)
-        cells += [Cell(law, _size(fitted, size), fitted) for size in sizes]
+        if fitted is not last:
+            last, checked = fitted, [_size(fitted, size) for size in sizes]
+        for size in checked:
+            cells.append(Cell(law, size, fitted))
         _check_pairing(cells[-1])
     return cells
 
