@@ -295,3 +295,28 @@ def test_options_that_agree_with_the_density_are_used():
 def test_a_jump_that_moves_with_a_parameter_is_refused(density, support):
     with pytest.raises(ValueError, match=r"jumps at a point that moves with rate.*fm\.between"):
         fm.fit(declare(density, support), [0.5, 1.0, 2.0])
+
+
+@pytest.mark.filterwarnings("ignore::fastmle.FitWarning")
+@pytest.mark.parametrize("option", ["start", "mle"])
+def test_a_moment_estimate_outside_its_domain_is_never_the_answer(option):
+    @fm.family(support=fm.real, parameters={"extra": fm.positive}, **{option: lambda x: (x * x).mean() - 1})
+    def inflated(x, extra):
+        return -0.5 * x * x / (1 + extra) - 0.5 * np.log(2 * np.pi * (1 + extra))
+
+    x = np.random.default_rng(1).normal(0, 1.1, (500, 10))
+    fit, moment = fm.fit(inflated, x), (x * x).mean(axis=1) - 1
+    np.testing.assert_array_equal(fit.status, np.where(moment > 0, fm.Status.OK, fm.Status.BOUNDARY))
+    np.testing.assert_allclose(fit.estimate["extra"], np.maximum(moment, 0), rtol=1e-9)
+
+
+@pytest.mark.filterwarnings("ignore::fastmle.FitWarning")
+def test_two_parameters_that_start_outside_their_domains_end_inside():
+    start = {"mle": lambda x: (x.mean(), x.var() - 1)}
+
+    @fm.family(support=fm.real, parameters={"mu": fm.real, "extra": fm.positive}, **start)
+    def inflated(x, mu, extra):
+        return -0.5 * (x - mu) ** 2 / (1 + extra) - 0.5 * np.log(2 * np.pi * (1 + extra))
+
+    x = np.random.default_rng(1).normal(0, 1.1, (500, 10))
+    np.testing.assert_allclose(fm.fit(inflated, x).estimate["extra"], np.maximum(x.var(axis=1) - 1, 0), rtol=1e-9)

@@ -416,3 +416,12 @@ def test_the_short_way_and_the_safeguarded_solver_agree(truth):
     for name in truth.family.parameters:
         np.testing.assert_allclose(short.estimate[name], safe.estimate[name], rtol=1e-7, atol=1e-9)
         np.testing.assert_allclose(short.se[name], safe.se[name], rtol=1e-4)
+
+
+@pytest.mark.filterwarnings("ignore::fastmle.FitWarning")
+def test_a_lone_shape_finds_its_maximum_however_near_the_poles():
+    family, shapes = fm.gpd.fix(scale=1), -1 + np.geomspace(1e-5, 30, 3000)
+    x = family(shape=-0.6).sample((600, 5), rng=1)
+    heights = stats.genpareto.logpdf(x[..., None], shapes).sum(axis=1)
+    peaks = (heights[:, 1:-1] > heights[:, :-2]) & (heights[:, 1:-1] > heights[:, 2:])
+    np.testing.assert_array_equal(fm.fit(family, x).status == fm.Status.OK, peaks.any(axis=1))

@@ -388,3 +388,20 @@ def test_return_level_intervals_rarely_fail(reps=3000):
         fm.gev(0, 1, [-0.1, 0.2]), 50, reps, rng=1, targets=[fm.quantile(0.99)], intervals=["lr", "score"]
     )
     assert [(r["method"], r["interval_failed"]) for r in study.records() if r["interval_failed"] >= reps / 1000] == []
+
+
+@quiet
+def test_a_score_statistic_that_peaks_under_the_cut_off_gives_an_infinite_limit():
+    x, means, sizes = (
+        fm.negative_binomial(1, 2).sample((60, 10), rng=1),
+        np.geomspace(1, 1e6, 150),
+        np.geomspace(1e-3, 1e6, 1500),
+    )
+    limits = fm.fit(fm.negative_binomial, x).confidence_interval("mean", "score")[1]
+    for sample, limit in zip(x, limits, strict=True):
+        above = means[means > sample.mean(), None]
+        heights = (special.gammaln(sample[:, None] + sizes) - special.gammaln(sizes)).sum(axis=0)
+        heights = heights - 10 * sizes * np.log1p(above / sizes) - sample.sum() * np.log1p(sizes / above)
+        size, mean = sizes[heights.argmax(axis=1)], above[:, 0]
+        peak = (10 * size * (sample.mean() - mean) ** 2 / (mean * (mean + size))).max()
+        assert abs(peak - 3.84) < 0.1 or (limit == np.inf) == (peak < 3.84)

@@ -92,6 +92,7 @@ def _settle(b: Block, wanted: Mask) -> Mask:
     k, i, j = b.k, b.first_free, b.last_free
     definite, gain, step_i, step_j, variance_i, between, variance_j = _newton(b)
     wanted &= definite & (fabs(b.loglik[0]) + gain < INF)
+    wanted &= inside(b.theta[i], b.low[i], b.high[i]) & inside(b.theta[j], b.low[j], b.high[j])
     found = stationary = wanted & is_small(b, gain, maximum(fabs(step_i), fabs(step_j)))
     if i == j and b.traits[j] & EDGE_IS_LAW and any_lane(~stationary):
         found |= _settle_on_edge(b, wanted, step_j, variance_j)
@@ -112,16 +113,14 @@ def _settle(b: Block, wanted: Mask) -> Mask:
 @kernel
 def solve(b: Block, _: int) -> None:
     """Leaves what `estimate.solve` does."""
-    i, j = b.first_free, b.last_free
     call(b.start, b, 0)
-    if i == j or b.k > 2:
+    if b.first_free == b.last_free or b.k > 2:
         move_inside(b)
     if b.closed_form:
         # The log-likelihood's own logarithms would be the slowest part of a small sample's fit.
         b.loglik[0] = 0.0
         call(b.evaluate, b, not b.height_wanted)
-        allowed = inside(b.theta[i], b.low[i], b.high[i]) & inside(b.theta[j], b.low[j], b.high[j])
-        if not any_lane(~_settle(b, allowed)):
+        if not any_lane(~_settle(b, b.active[0] > 0.0)):
             return
     call(b.evaluate, b, 0)
     found = _settle(b, _iterate(b))

@@ -301,7 +301,7 @@ class Sum(IntEnum):
     BOUNDED = 21
 
 
-STATUS_COUNT = len(Status)
+STATUS_COUNT, SUM_COUNT = len(Status), len(Sum)
 INFINITE_STATISTIC = 1e300  # a test's; a tally would leave out a true infinity
 
 # Quadrature takes this many nodes a call. Its moments are the mass, a positive witness of convergence, the scores,

@@ -26,7 +26,7 @@ from fastmle.kernels.restriction import (
 _FITS, _PATIENT_FITS = 120, 24
 _EDGE = 700.0  # the furthest that an estimate on an edge lies from ordinary values, on the link scale
 _FAR_LINKED, _FAR_SCALES = 45.0, 1e15  # an interval still open this far out is unbounded
-_BLURRED = 20.0  # and so is one that is open this far out on a link scale, where rounding makes the fits fail
+_BLURRED = 15.0  # from here on a link scale rounding takes over, so a falling statistic or a failed fit is enough
 
 
 @kernel
@@ -47,7 +47,7 @@ def march(b: Block, request: int) -> None:
     b.restriction_count, b.restricted_targets[0] = 1, target
     tolerance = sqrt(sqrt(b.tolerance)) * 1e-2
     # Positions are distances from the estimate on the link scale, and levels are roots of the statistic.
-    inner = last = last_level = pull = last_rise = zero
+    inner = inner_level = last = last_level = pull = last_rise = zero
     outer = wall = zero + INF
     # A likelihood with several maxima may dip below the cut-off and rise again, so strides must not leap the dip.
     longest = 0.3 if linked and b.starts > 1 else INF
@@ -91,14 +91,15 @@ def march(b: Block, request: int) -> None:
             end = b.high[j] if sign > 0.0 else b.low[j]
             margin = 0.05 if low < end < high else 3e-3 if b.traits[j] & EVEN_AT_EDGE else 0.0
             far |= fabs(b.point[j] - end) * b.total[0] < margin
-        endless = open_ended & (far | (levelled & ~from_edge))
+        fading = within & ~found & (reached > maximum(inner, _BLURRED)) & (level < inner_level) & linked
+        endless = (open_ended & far) | (((open_ended & levelled) | fading) & ~from_edge)
         result = where(endless, INF, where(stalled, reached, result))
 
         for i in range(b.k):
             onward = where(b.status[0] == OK, b.point[i], b.anchor[i])
             b.inner[i] = where(within & (b.status[0] <= BOUNDARY), onward, b.inner[i])
         pull = where(valid, weight * (goal + pull / weight - reached), pull)
-        inner = where(within, reached, inner)
+        inner, inner_level = where(within, reached, inner), where(within, level, inner_level)
         outer = where(valid & ~within, minimum(reached, outer), outer)
         # A fit that fails is a wall: go half way to it, and then try again.
         wall = where(valid, INF, goal)

@@ -4,20 +4,24 @@ from fastmle.kernels.jit import Block, Mask, inline, kernel
 from fastmle.kernels.lanes import any_lane, fold_max, fold_min, maximum, minimum, vector, where
 from fastmle.kernels.linalg import copy, copy_where, factorise
 from fastmle.kernels.links import LARGEST, NEAREST
-from fastmle.kernels.maths import EPSILON, INF
+from fastmle.kernels.maths import EPSILON, INF, NAN
 from fastmle.kernels.memory import call, number
 from fastmle.kernels.newton import BOUNDARY, NO_MLE, is_free
 
 
 @inline
 def move_inside(b: Block) -> None:
-    """A start on an edge, such as a proportion of 0, moves just inside it; `climb` then sees the ray at once."""
+    """A start on an edge, such as a proportion of 0, moves just inside it; `climb` then sees the ray at once.
+
+    One beyond an edge, as a moment estimate may be, fails: the formula can have a maximum there, but it is no law.
+    """
     for j in range(b.k):
         if is_free(b, j):
             low, high, value = b.low[j], b.high[j], b.theta[j]
             value = where(value == low, low + max(NEAREST, EPSILON * min(abs(low), LARGEST)), value)
             value = where(value == high, high - max(NEAREST, EPSILON / 2 * min(abs(high), LARGEST)), value)
-            b.theta[j] = minimum(b.ceiling[j], maximum(b.floor[j], value))
+            value = minimum(b.ceiling[j], maximum(b.floor[j], value))
+            b.theta[j] = where((value < low) | (value > high), NAN, value)
         else:
             b.theta[j] = b.fixed[j]
 

@@ -1,12 +1,10 @@
 """Merging the sums of chunks, as a binary tree over their places, so that any division of the work agrees."""
 
 from fastmle.kernels.jit import Block, Pointer, inline, kernel
-from fastmle.kernels.layout import STATUS_COUNT, Sum
+from fastmle.kernels.layout import STATUS_COUNT, SUM_COUNT, Sum
 from fastmle.kernels.linalg import copy
 from fastmle.kernels.memory import as_floats, offset
 from fastmle.kernels.pipeline import sums_width
-
-_WIDTH = len(Sum)
 
 
 @inline
@@ -26,7 +24,7 @@ def _merge_pair(b: Block, total: Pointer, sums: Pointer) -> None:
     for status in range(STATUS_COUNT):
         total[status] += sums[status]
     for row in range(b.tallied_count):
-        old, new = offset(total, STATUS_COUNT + row * _WIDTH), offset(sums, STATUS_COUNT + row * _WIDTH)
+        old, new = offset(total, STATUS_COUNT + row * SUM_COUNT), offset(sums, STATUS_COUNT + row * SUM_COUNT)
         count = old[Sum.USED.value] + new[Sum.USED.value]
         p, q = old[Sum.USED.value] / max(count, 1.0), new[Sum.USED.value] / max(count, 1.0)
         shift = new[Sum.MEAN.value] - old[Sum.MEAN.value] if p * q > 0.0 else 0.0
@@ -42,7 +40,7 @@ def _merge_pair(b: Block, total: Pointer, sums: Pointer) -> None:
         old[Sum.M4.value] += 4 * d * (p * b3 - q * a3)
         old[Sum.M3.value] += d * (between * (p - q) + 3 * (p * b2 - q * a2))
         old[Sum.M2.value] += between
-        for index in range(Sum.M2.value, _WIDTH):
+        for index in range(Sum.M2.value, SUM_COUNT):
             old[index] += new[index]
 
 

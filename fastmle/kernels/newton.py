@@ -208,13 +208,17 @@ def _on_spike(b: Block, height: float) -> Mask:
 def _bound_for_pole(b: Block, passes: int, gain: Number) -> Mask:
     """The way to a pole is an ever narrower ridge, which is not worth following to its end."""
     bound = _on_spike(b, _SPIKE if passes < 80 else 1e6) & (passes > 20) & (not b.restriction_count)
+    unknowns = 0
     for j in range(b.k):
+        unknowns += is_free(b, j)
+    # A lone parameter has no ridge to follow, and may peak however near the edge.
+    for j in range(b.k if unknowns > 1 else 0):
         # Beyond this narrowed domain the likelihood is unbounded, and within about 1 / n of it, convex.
         if is_free(b, j) and (b.low[j] > b.edge_low[j] or b.high[j] < b.edge_high[j]):
             nearing = (b.step[j] < 0.0) if b.low[j] > b.edge_low[j] else (b.step[j] > 0.0)
             # A profile needs the supremum there, and not just the verdict.
             gap = b.slope[j] * b.total[0]
-            bound |= nearing & (((gap < 1e-4) & (gain < 1e-3)) if b.restriction_count else gap < 0.25)
+            bound |= nearing & (((gap < 1e-4) & (gain < 1e-3)) if b.restriction_count else gap < 0.05)
     return bound
 
 

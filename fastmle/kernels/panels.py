@@ -93,7 +93,7 @@ def _sample(b: Block, record: Pointer, edges: Pointer, count: int) -> float:
     fractions = read(as_floats(record[CONSTANTS]), FRACTIONS, like)
     for panel in range(count + LANES + 1):
         write(logs, STEPS * panel, edges[panel] + (edges[panel + 1] - edges[panel]) * fractions)
-    b.rows = ((count + LANES + 1) * STEPS) >> 4
+    b.rows = (count + LANES + 1) * STEPS // LANES
     call(record[DENSITY], b, record[LAW])
     tops = vector(_LOWEST)
     for row in range(b.rows):

@@ -1,10 +1,10 @@
 """A job is a list of stages, run on one block after another."""
 
 from fastmle.kernels.jit import Block, Number, inline, kernel
-from fastmle.kernels.layout import SPAN_FIELDS, STATUS_COUNT, Sum
+from fastmle.kernels.layout import SPAN_FIELDS, STATUS_COUNT, SUM_COUNT
 from fastmle.kernels.memory import as_integers, call, number, read, width, write
 
-_SPAN_WIDTH, _COUNT, _ROW_WIDTH = len(SPAN_FIELDS), SPAN_FIELDS.index("count"), len(Sum)
+_SPAN_WIDTH, _COUNT = len(SPAN_FIELDS), SPAN_FIELDS.index("count")
 
 
 @kernel
@@ -39,7 +39,7 @@ def run_spans(b: Block, destination: int) -> None:
 
 @inline
 def sums_width(b: Block) -> int:
-    return STATUS_COUNT + b.tallied_count * _ROW_WIDTH
+    return STATUS_COUNT + b.tallied_count * SUM_COUNT
 
 
 @inline

@@ -40,7 +40,7 @@ def percentiles(b: Block, address: int) -> None:
         call(record[RUN], b, 0)
         if b.cancelled[0]:
             return
-        b.rows = (b.count + LANES - 1) >> 4
+        b.rows = (b.count + LANES - 1) // LANES
         for target in range(b.target_count):
             _select(b, record, as_vectors(offset(b.out, (TARGET_COLUMN + 2 * target) * b.stride)), limits)
             limits = offset(limits, 2)

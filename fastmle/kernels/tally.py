@@ -5,12 +5,10 @@ Moments are central and divided by a scale, so that neither a large offset nor e
 
 from fastmle.kernels.jit import Block, Number, Pointer, inline, kernel
 from fastmle.kernels.lanes import fabs, fold_max, fold_min, fold_sum, maximum, minimum, vector, where
-from fastmle.kernels.layout import LANES, STATUS_COLUMN, STATUS_COUNT, Sum
+from fastmle.kernels.layout import LANES, STATUS_COLUMN, STATUS_COUNT, SUM_COUNT, Sum
 from fastmle.kernels.maths import EPSILON, INF, NAN, finite
 from fastmle.kernels.memory import as_floats, offset, read
 from fastmle.kernels.pipeline import sums_width
-
-_WIDTH = len(Sum)
 
 
 @inline
@@ -112,7 +110,7 @@ def _tally_chunk(b: Block, first: int, count: int, sums: Pointer) -> None:
         sums[index] = fold_sum(partial, 0.0)
     all_ok, last = sums[0] == count, (count - 1) | (LANES - 1)
     for row in range(b.tallied_count):
-        columns, own = offset(b.tallied, 4 * row), offset(sums, STATUS_COUNT + row * _WIDTH)
+        columns, own = offset(b.tallied, 4 * row), offset(sums, STATUS_COUNT + row * SUM_COUNT)
         estimates, errors = _column(b, columns[0], first, count), _column(b, columns[1], first, count)
         # Masks are half the work. So it is first taken as sure that all is finite, and the sums then tell.
         truth, sure = b.truths[row], finite(estimates[last] + errors[last] + b.truths[row]) and all_ok
