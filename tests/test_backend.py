@@ -208,3 +208,16 @@ def test_peak_memory_is_flat_in_reps(tmp_path):
     """
     small, large = map(int, run(tmp_path, script).stdout.split())
     assert large < small + 2**19
+
+
+def test_a_processor_newer_than_llvm_keeps_its_vector_instructions(monkeypatch):
+    import llvmlite.binding as llvm
+
+    from fastmle.codegen import native
+
+    monkeypatch.setattr(llvm, "get_host_cpu_name", lambda: "generic")
+    for name in ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"):
+        monkeypatch.delenv(name, raising=False)
+    assert native._processor.__wrapped__() == ("generic", llvm.get_host_cpu_features().flatten())
+    monkeypatch.setenv("NUMBA_CPU_NAME", "generic")
+    assert native._processor.__wrapped__() == ("generic", "")

@@ -36,12 +36,14 @@ def test_the_command_lines_run(line, tmp_path, monkeypatch, capsys):
 
 @pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
 def test_the_r_examples_run(tmp_path):
-    needs = 'if (!all(c("reticulate", "survival") %in% rownames(installed.packages()))) quit(status = 77)\n'
-    (script := tmp_path / "examples.R").write_text(needs + "".join(examples(ROOT / "docs" / "r.md", "r")))
-    environment = os.environ | {"RETICULATE_PYTHON": sys.executable}
-    result = subprocess.run(["Rscript", script], env=environment, capture_output=True, text=True, timeout=300)
-    if result.returncode == 77 or "Required version of NumPy not available" in result.stderr:
-        pytest.skip("R lacks survival, or a reticulate that suits this NumPy")
+    def run(code):
+        (script := tmp_path / "script.R").write_text(code)
+        environment = os.environ | {"RETICULATE_PYTHON": sys.executable}
+        return subprocess.run(["Rscript", script], env=environment, capture_output=True, text=True, timeout=300)
+
+    if run('library(survival); stopifnot(reticulate::import("numpy")$sum(matrix(1:4, 2)) == 10)').returncode:
+        pytest.skip("R lacks survival, or a reticulate that suits this Python and NumPy")
+    result = run("".join(examples(ROOT / "docs" / "r.md", "r")))
     assert result.returncode == 0 and "weibull fits" in result.stdout, result.stderr
 
 

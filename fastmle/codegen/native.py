@@ -157,9 +157,10 @@ def _engine() -> llvm.ExecutionEngine:
 
 @functools.cache
 def _processor() -> tuple[str, str]:
-    """As Numba chooses it."""
-    name = os.environ.get("NUMBA_CPU_NAME") or llvm.get_host_cpu_name()
-    return name, os.environ.get("NUMBA_CPU_FEATURES", llvm.get_host_cpu_features().flatten() * (name != "generic"))
+    """As Numba chooses it. LLVM calls a processor newer than itself generic, but still knows its features."""
+    asked = os.environ.get("NUMBA_CPU_NAME")
+    features = "" if asked == "generic" else llvm.get_host_cpu_features().flatten()
+    return asked or llvm.get_host_cpu_name(), os.environ.get("NUMBA_CPU_FEATURES", features)
 
 
 @functools.cache
