@@ -12,6 +12,7 @@ from fastmle.kernels.layout import LANES, STATUS_COUNT, Sum
 QUANTILE = from_lines(["b.work[0] = quantile(b, b.x, True, b.theta[0], b.theta[1], b.theta[2])"])
 SAMPLES = {
     "normal": lambda rng, size: rng.normal(size=size),
+    "cauchy": lambda rng, size: rng.standard_cauchy(size),
     "tied": lambda rng, size: rng.integers(-2, 3, size).astype(float),
     "constant": lambda rng, size: np.full(size, 0.1),
     "all decades": lambda rng, size: rng.choice([-1, 1], size) * 10 ** rng.uniform(-300, 308, size),
@@ -27,7 +28,7 @@ def midpoint_quantile(x, level):
 @pytest.mark.parametrize("kind", SAMPLES)
 def test_weighted_quantile(kind, split):
     rng = np.random.default_rng(4)
-    for rows, level, most in itertools.product([1, 2, 7, 40], [0, 0.25, 0.37, 0.5, 1], [1, 3]):
+    for rows, level, most in itertools.product([1, 2, 7, 40, 301], [0, 0.25, 0.37, 0.5, 1], [1, 3]):
         x, weights = SAMPLES[kind](rng, (rows, LANES)), rng.integers(1, most + 1, (rows, LANES))
         axis, work = None if split else 0, on_boundary(np.zeros(LANES))
         given = on_boundary([level * weights.sum(axis), x.min(axis), x.max(axis)])

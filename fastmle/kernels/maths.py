@@ -57,7 +57,8 @@ def finite(x: Number) -> Mask:
 
 @inline
 def _reduce_exponential(x: Number) -> tuple[Number, Number]:
-    """exp(x) = 2^k (1 + rest), with k in the low bits of the first result."""
+    """exp(x) = 2^k (1 + rest), with k in the low bits of the first result. LLVM shares this between exp and expm1."""
+    x = maximum(-746.0, minimum(710.0, x))
     rounded = fma(x, 1 / _LOG_2, ROUNDER)
     k = rounded - ROUNDER
     r = fma(k, -_LOG_2_REST, fma(k, -_LOG_2, x))
@@ -66,7 +67,7 @@ def _reduce_exponential(x: Number) -> tuple[Number, Number]:
 
 @inline
 def exp(x: Number) -> Number:
-    k, rest = _reduce_exponential(maximum(-746.0, minimum(710.0, x)))
+    k, rest = _reduce_exponential(x)
     # Two factors, so that subnormal results and the largest ones come out right.
     half = shift_right(k, 1)
     scale = from_bits((half << 52) + _ONE_BITS)
@@ -75,9 +76,9 @@ def exp(x: Number) -> Number:
 
 @inline
 def expm1(x: Number) -> Number:
-    k, rest = _reduce_exponential(maximum(-40.0, minimum(710.0, x)))
+    k, rest = _reduce_exponential(x)
     half_scale = from_bits((k << 52) + (_ONE_BITS - (1 << 52)))
-    return where(fabs(x) < 1e-200, x, 2.0 * fma(rest, half_scale, half_scale - 0.5))
+    return where(fabs(x) < 1e-200, x, where(x < -40.0, -1.0, 2.0 * fma(rest, half_scale, half_scale - 0.5)))
 
 
 @inline

@@ -49,17 +49,17 @@ def _direction(word: Number) -> tuple[Number, Number]:
 def fill_normal(b: Block, plane: Pointer, rows: int) -> None:
     """Box and Muller's pairs. The tails end at 8.5 standard deviations, beyond which lies a mass of 1e-17."""
     state, pairs = load_state(b), rows // 2
-    for pair in range(pairs):
+    for row in range(2 * pairs):
         word, state = next_word(state)
-        plane[2 * pair] = _squared_radius(word)
-        word, state = next_word(state)
-        plane[2 * pair + 1] = from_bits(word)
+        plane[row] = from_bits(word)
     if rows % 2:
         first, state = next_word(state)
         second, state = next_word(state)
         plane[rows - 1] = sqrt(_squared_radius(first)) * _direction(second)[1]
     save_state(b, state)
-    # Two short loops overlap their iterations better than one long one.
+    # Short loops overlap their iterations better than one long one.
+    for pair in range(pairs):
+        plane[2 * pair] = _squared_radius(to_bits(plane[2 * pair]))
     for pair in range(pairs):
         radius, (sine, cosine) = sqrt(plane[2 * pair]), _direction(to_bits(plane[2 * pair + 1]))
         plane[2 * pair], plane[2 * pair + 1] = radius * cosine, radius * sine
