@@ -98,6 +98,30 @@ def test_fits_are_those_of_scipys_optimiser_started_at_the_truth(density):
         np.testing.assert_allclose([each[at] for each in fit.estimate.values()], best.x, 1e-5, 1e-5)
 
 
+@pytest.mark.parametrize("n", [40, 3000])
+@pytest.mark.parametrize(("a", "b"), [(2, 0.3), (0.5, 3), (8, 1e14)])
+@pytest.mark.parametrize("log_rest", [lambda y: np.log(1 - y), lambda y: np.log1p(-y)], ids=["log", "log1p"])
+def test_a_sum_of_logs_below_zero_keeps_its_digits(log_rest, a, b, n):
+    """With a known, b has a closed form. The terms' product underflows in one case, and is all but 1 in another."""
+    x = (-np.expm1(np.log(np.random.default_rng(n).uniform(0.05, 1, n)) / b)) ** (1 / a)
+
+    def density(x, a, b):
+        return np.log(a * b) + (a - 1) * np.log(x) + (b - 1) * log_rest(x**a)
+
+    family = declare(density, fm.unit, parameters={"a": P, "b": P}).fix(a=a)
+    for weights in (None, np.full(n, 2)):
+        fit = fm.fit(family, x, weights=weights)
+        assert fit.estimate["b"] == pytest.approx(-n / math.fsum(np.log1p(-(x**a))), rel=1e-11)
+
+
+def test_a_start_can_count_and_add_the_events_alone():
+    options = {"log_survival": lambda x, rate: -rate * x, "start": lambda x: x.event_sum() / x.events / x.sum()}
+    family = declare(lambda x, rate: np.log(rate) - rate * x, **options)
+    # The events' mean is their number, so this start is the estimate.
+    fit = fm.fit(family, [1.0, 3.0, 5.0, 7.0], censored=[False, False, True, True])
+    assert fit.estimate["rate"] == pytest.approx(2 / 16, rel=1e-14) and fit.iterations == 0
+
+
 def information_by_scipy(density, point, breaks):
     def products(x):
         steps = 1e-6 * np.eye(len(point))

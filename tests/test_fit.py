@@ -425,3 +425,15 @@ def test_a_lone_shape_finds_its_maximum_however_near_the_poles():
     heights = stats.genpareto.logpdf(x[..., None], shapes).sum(axis=1)
     peaks = (heights[:, 1:-1] > heights[:, :-2]) & (heights[:, 1:-1] > heights[:, 2:])
     np.testing.assert_array_equal(fm.fit(family, x).status == fm.Status.OK, peaks.any(axis=1))
+
+
+@pytest.mark.parametrize("case", ["plain", "censored", "high outlier", "low outlier"])
+def test_the_weibull_start_saves_passes_and_survives_outliers(case):
+    x = stats.weibull_min(1.3, scale=7).rvs((40, 200), random_state=5)
+    x[:, 0] *= {"high outlier": 1e30, "low outlier": 1e-100}.get(case, 1)
+    censored = x > (7 if case == "censored" else np.inf)
+    x = np.where(censored, 7, x)
+    fit = fm.fit(fm.weibull, x, censored=censored if censored.any() else None)
+    for y, lost, shape in zip(np.log(x), censored, fit.estimate["shape"], strict=True):
+        assert shape * (special.softmax(shape * y) @ y - y[~lost].mean()) == pytest.approx(1, rel=1e-11)
+    assert fit.iterations.mean() < {"plain": 2.5, "censored": 3.5}.get(case, 25)

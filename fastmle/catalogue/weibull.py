@@ -1,13 +1,14 @@
 import numpy as np
 
+from fastmle.catalogue.gumbel import reflected_start
 from fastmle.models.domains import positive
 from fastmle.models.family import Value, family
 
 
 def _start(x: Value) -> Value:
-    # log(x) has a Gumbel law.
-    shape = np.pi / np.sqrt(6) / np.log(x).std()
-    return shape, np.exp(np.log(x).mean() + np.euler_gamma / shape)
+    y = np.log(x / x.max())
+    loc, scale = reflected_start(y, x.events, y.event_sum() / x.events)
+    return 1 / scale, x.max() * np.exp(loc)
 
 
 def _information(shape: Value, scale: Value) -> Value:

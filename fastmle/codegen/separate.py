@@ -106,9 +106,9 @@ class Separator:
                 constant = constant + part
         return varying, constant
 
-    def summaries(self, roots: Sequence[Node]) -> list[Node]:
+    def summaries(self, roots: Sequence[Node], events: str) -> list[Node]:
         """Replaces the sample summaries of a traced `start` with reductions that the likelihood may share."""
-        return rewrite(roots, lambda node: self._summary(node) if node.op.startswith("sample_") else node)
+        return rewrite(roots, lambda node: self._summary(node, events) if node.op.startswith("sample_") else node)
 
     @staticmethod
     def _sum(row: Node, subset: str) -> Node:
@@ -116,12 +116,14 @@ class Separator:
             return {ALL: TOTAL, EVENTS: symbol("events"), CENSORED: TOTAL - symbol("events")}[subset]
         return apply("sum", row, value=subset)
 
-    def _summary(self, node: Node) -> Node:
+    def _summary(self, node: Node, events: str) -> Node:
         row = node.arguments[0]
         extremes = [apply(op, row, value=ALL) for op in ("min", "max")]
         match node.op:
             case "sample_sum":
                 return self._sum(X, ALL) if row is X else apply("add", *self.total(row))
+            case "sample_event_sum":
+                return apply("add", *self.total(row, events))
             case "sample_min" | "sample_max":
                 return extremes[node.op == "sample_max"]
             case "sample_quantile":

@@ -173,6 +173,16 @@ def decay(a: Node) -> Node:
     return apply("exp", -apply("abs", a.arguments[0] if a.op == "neg" else a))
 
 
+def falling_odds(node: Node) -> Node | None:
+    """For log(1 + u) with u <= 0, as log1p(u) or log(-expm1(w)): the odds v >= 0 that make it -log1p(v)."""
+    if node.op == "log1p":
+        u = node.arguments[0]
+        return apply("where", u < -1, math.nan, apply("abs", u / (1 + u)))
+    if node.op == "log" and node.arguments[0].op == "neg" and (gap := node.arguments[0].arguments[0]).op == "expm1":
+        return apply("where", gap > 0, math.nan, apply("abs", apply("exp", *gap.arguments) / gap))
+    return None
+
+
 def _normal_tail(a: Node) -> tuple[Node, Node]:
     """exp(a^2 / 2) ndtr(-|a|), and exp(-a^2 / 2)."""
     z = apply("abs", a)
@@ -209,6 +219,9 @@ def lower(roots: Sequence[Node]) -> list[Node]:
     def rule(node: Node) -> Node:
         if node.op == "ndtri" and node.arguments[0].op == "const":
             return const(statistics.NormalDist().inv_cdf(node.arguments[0].value))
+        if node.op == "log" and (odds := falling_odds(node)) is not None:
+            # 1 - exp(w) rounds away a small exp(w), which is all that its log holds.
+            return -apply("log1p", odds)
         if node.op not in _DEFINITIONS:
             return node
         return _DEFINITIONS[node.op](*node.arguments, *([] if node.value is None else [node.value]))

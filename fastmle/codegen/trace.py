@@ -204,6 +204,14 @@ class Traced(np.lib.mixins.NDArrayOperatorsMixin):
     def sum(self, axis: int | None = None) -> "Traced":
         return self._summary("sum", axis)
 
+    @property
+    def events(self) -> "Traced":
+        return Traced(ONE).event_sum()
+
+    def event_sum(self) -> "Traced":
+        """Over the observations that are not censored."""
+        return self._summary("event_sum", None)
+
     def mean(self, axis: int | None = None) -> Any:
         return self.sum(axis) / self.size
 

@@ -123,7 +123,8 @@ class Likelihood:
         for index in reversed(range(len(starts) - 1)):
             wanted = apply("equal", code("argument"), first + index)
             chosen = [apply("where", wanted, *pair) for pair in zip(starts[index], chosen, strict=True)]
-        nodes = self._separator.summaries(split_logs(chosen, self._declaration.positive))
+        events = EVENTS if self._censored else ALL
+        nodes = self._separator.summaries(split_logs(chosen, self._declaration.positive), events)
         writer = self._writer(self._planes)
         return writer.lines([(f"b.theta[{j}]", nodes[j]) for j in self._slopes]), writer.planes
 
