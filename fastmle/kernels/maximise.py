@@ -1,7 +1,7 @@
 """The best of several climbs."""
 
 from fastmle.kernels.jit import Block, Mask, inline, kernel
-from fastmle.kernels.lanes import any_lane, fold_max, fold_min, maximum, minimum, vector, where
+from fastmle.kernels.lanes import any_lane, fabs, fold_max, fold_min, maximum, minimum, vector, where
 from fastmle.kernels.linalg import copy, copy_where, factorise
 from fastmle.kernels.links import LARGEST, NEAREST
 from fastmle.kernels.maths import EPSILON, INF, NAN
@@ -18,8 +18,10 @@ def move_inside(b: Block) -> None:
     for j in range(b.k):
         if is_free(b, j):
             low, high, value = b.low[j], b.high[j], b.theta[j]
-            value = where(value == low, low + max(NEAREST, EPSILON * min(abs(low), LARGEST)), value)
-            value = where(value == high, high - max(NEAREST, EPSILON / 2 * min(abs(high), LARGEST)), value)
+            if any_lane((value == low) | (value == high)):
+                gap = EPSILON * minimum(fabs(value), LARGEST)
+                value = where(value == low, low + maximum(gap, NEAREST), value)
+                value = where(value == high, high - maximum(0.5 * gap, NEAREST), value)
             value = minimum(b.ceiling[j], maximum(b.floor[j], value))
             b.theta[j] = where((value < low) | (value > high), NAN, value)
         else:
