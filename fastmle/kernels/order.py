@@ -14,7 +14,9 @@ def _weight_below(b: Block, row: int, weighted: bool, below: Mask) -> Number:
 
 
 @kernel
-def _narrow(b: Block, plane: Pointer, weighted: bool, wanted: Number, low: Number, high: Number) -> Number:
+def _narrow(
+    b: Block, plane: Pointer, weighted: bool, wanted: Number, low: Number, high: Number
+) -> tuple[Number, Number]:
     """A bracket with few values in it, from passes that only count, which are the cheapest."""
     under, over, idle = 0.0 * wanted, INF + wanted, 0.0 * wanted
     for _ in range(60):

@@ -31,6 +31,7 @@ class Likelihood:
     def __init__(self, declaration: Declaration, roles: Roles, slopes: Slopes, weighted: bool, censored: bool) -> None:
         self._declaration, self._roles, self._slopes = declaration, roles, slopes
         self._weighted, self._censored = weighted, censored
+        self._events = EVENTS if censored else ALL
         self._k = len(declaration.domains)
         if censored and declaration.survival is None:
             raise ValueError(
@@ -103,7 +104,7 @@ class Likelihood:
     def _bounds(self) -> list[tuple[str, Node]]:
         support, names, bounds = self._declaration.support, list(self._declaration.domains), []
         if support.low in names and names.index(support.low) in self._slopes:
-            least = apply("min", X, value=EVENTS if self._censored else ALL)
+            least = apply("min", X, value=self._events)
             bounds.append((f"b.ceiling[{names.index(support.low)}]", least))
         if support.high in names and names.index(support.high) in self._slopes:
             bounds.append((f"b.floor[{names.index(support.high)}]", apply("max", X, value=ALL)))
@@ -123,8 +124,7 @@ class Likelihood:
         for index in reversed(range(len(starts) - 1)):
             wanted = apply("equal", code("argument"), first + index)
             chosen = [apply("where", wanted, *pair) for pair in zip(starts[index], chosen, strict=True)]
-        events = EVENTS if self._censored else ALL
-        nodes = self._separator.summaries(split_logs(chosen, self._declaration.positive), events)
+        nodes = self._separator.summaries(split_logs(chosen, self._declaration.positive), self._events)
         writer = self._writer(self._planes)
         return writer.lines([(f"b.theta[{j}]", nodes[j]) for j in self._slopes]), writer.planes
 
